@@ -9,10 +9,11 @@ from uvos import devices
 from uvos.cues.features import Backbone, normalise
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.crops import Box, share_windows
+from uvos.fusion.encoder import Encoder
 from uvos.fusion.evidence import spread
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.network import Inputs, MotionNetwork
-from uvos.fusion.sam import Encoder, Outliner, load_sam
+from uvos.fusion.sam import Outliner, load_sam
 from uvos.fusion.stages import FusionSettings, stages
 from uvos.models import SAM2_TINY
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from uvos import devices, weights
 from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
-from uvos.fusion.sam import Encoder, Encoding, Outliner, load_sam
+from uvos.fusion.encoder import Encoder, Encoding
+from uvos.fusion.sam import Outliner, load_sam
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import resize
 

@@ -12,10 +12,11 @@ from tqdm import tqdm
 from uvos import devices, weights
 from uvos.cues.fields import pull
 from uvos.fusion.crops import ABSENT, Box, prompt, square
+from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.evidence import spread
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.outlines import REACH
-from uvos.fusion.sam import Encoder, Encoding, Outliner, load_sam
+from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize, resize_labels
 from uvos.models import SAM2_TINY
 from uvos.scoring.measures import jaccard

@@ -98,6 +98,8 @@ training:
   bsds500: null
   # null takes each recipe's own number.
   steps: null
+  # For tmnet, fusion and outlines, whose own batches suit a GPU. On a CPU, try 6.
+  batch: null
   # For the examples, the first weights and the batches.
   seed: 0
   # Start from the weights in use, rather than at random.

@@ -104,6 +104,8 @@ class TrainingSettings(Section):
     """Needed by rcf."""
     steps: int | None = Field(default=None, ge=1)
     """null takes each recipe's own number."""
+    batch: int | None = Field(default=None, ge=1)
+    """For tmnet, fusion and outlines, whose own batches suit a GPU. On a CPU, try 6."""
     seed: int = Field(default=0, ge=0)
     """For the examples, the first weights and the batches."""
     fine_tune: bool = False

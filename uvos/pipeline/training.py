@@ -37,7 +37,7 @@ def plan_training(settings: Settings) -> Plan:
             data, shards = plan.examples[0], plan.examples
         key = digest(
             contents.of_code(f"uvos.training.{name}"),
-            [data, training.steps, training.seed, start_from and contents.of(start_from)],
+            [data, training.steps, training.batch, training.seed, start_from and contents.of(start_from)],
             [
                 plan.lessons[base].output if base in plan.lessons else contents.of(weights[base])
                 for base in bases
@@ -81,6 +81,7 @@ def train(plan: Plan, output: Path) -> None:
         weights=lesson.weights,
         start_from=lesson.start_from,
         steps=settings.training.steps,
+        batch=settings.training.batch,
         seed=settings.training.seed,
         flow=settings.flow.model,
     )

@@ -5,16 +5,27 @@ moves. DAVIS frames move as filmed; photographs are animated (see ``animation``)
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
+import cv2
 import h5py
 import numpy as np
+import torch
+from torch.utils.data import DataLoader
 
 from uvos.cues.fields import unpack_flow
 from uvos.io.frames import unpack_image
 from uvos.training.animation import REACH
+
+Result = TypeVar("Result")
+_JOINT_LABELS = {
+    *("bmx-bumps", "horsejump-low", "motocross-bumps", "motorbike", "scooter-gray", "stroller", "train"),
+    *("hockey", "kite-walk", "paragliding", "surf", "swing", "tennis"),
+}
+"""DAVIS 2016 train sequences whose one label covers several things, such as a rider and a horse."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,11 @@ class Example:
     def held_back(self) -> bool:
         return bool(self.group.attrs["held_back"])
 
+    @property
+    def separate(self) -> bool:
+        """Whether each label is surely one object."""
+        return self.source != "duts" and self.sequence not in _JOINT_LABELS
+
     def image(self) -> np.ndarray:
         return unpack_image(self.group["image"][()])
 
@@ -71,6 +87,24 @@ class Example:
 
 def read_examples(shards: Sequence[Path]) -> list[Example]:
     return [Example(group) for shard in shards for group in h5py.File(shard, locking=False).values()]
+
+
+def prepared(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+    """``function`` of each item in order, on all the job's cores. It must not touch a GPU."""
+    cores, threads = torch.get_num_threads(), cv2.getNumThreads()
+    cv2.setNumThreads(1)  # OpenCV's threads do not survive a fork.
+    try:
+        # Only forked workers can read the shards that are open here.
+        yield from DataLoader(
+            items,  # type: ignore[arg-type]
+            batch_size=None,
+            collate_fn=function,
+            num_workers=cores if cores > 1 else 0,
+            multiprocessing_context="fork" if cores > 1 else None,
+            generator=torch.Generator(),
+        )
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def sampling_odds(sequences: Sequence[str], filmed_share: float = 0.36) -> np.ndarray:

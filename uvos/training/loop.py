@@ -35,7 +35,8 @@ class Run:
     start_from: Path | None = None
     """Weights to fine-tune, in place of a random start."""
     steps: int | None = None
-    """In place of the recipe's own number."""
+    batch: int | None = None
+    """Both in place of the recipe's own numbers."""
     seed: int = 0
     flow: str = "dis"
     """The model that made the examples' flow."""
@@ -82,6 +83,7 @@ def fit(
         losses = saved["losses"]
 
     network.train()
+    recent: list[Tensor] = []  # Reading a loss waits for the GPU, so they are read in bulk.
     bar = tqdm(range(len(losses), steps), run.output.stem, steps, initial=len(losses), mininterval=5)
     for step in bar:
         generator = np.random.default_rng([run.seed, step])
@@ -94,9 +96,11 @@ def fit(
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), gradient_limit)
         optimiser.step()
-        losses.append(loss.item())
-        bar.set_postfix(loss=f"{np.mean(losses[-50:]):.4f}", refresh=False)
-        if len(losses) % _CHECKPOINT_EVERY == 0 or len(losses) == steps:
+        recent.append(loss.detach())
+        if (step + 1) % _CHECKPOINT_EVERY == 0 or step + 1 == steps:
+            losses += torch.stack(recent).tolist()
+            bar.set_postfix(loss=f"{np.mean(losses[-len(recent) :]):.4f}", refresh=False)
+            recent.clear()
             with atomic(checkpoint) as partial:
                 torch.save(
                     {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "losses": losses},

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import pytest
 import torch
 
@@ -6,29 +9,74 @@ from uvos.errors import UserError
 
 
 @pytest.fixture
-def small_card(monkeypatch):
-    """Batches of up to 3 fit."""
+def card(monkeypatch):
     monkeypatch.setattr(devices, "device", lambda: torch.device("meta"))
-    sizes = []
+
+
+@pytest.mark.parametrize(("fitting", "tried"), [(8, {8}), (3, {8, 4, 2}), (1, {8, 4, 2, 1})])
+def test_running_out_of_memory_halves_the_batch_and_loses_nothing(card, fitting, tried):
+    sizes = set()
 
     def double(items):
-        sizes.append(len(items))
-        if len(items) > 3 or -1 in items:
+        sizes.add(len(items))
+        if len(items) > fitting and 20 in items:
             raise torch.OutOfMemoryError
         return [2 * item for item in items]
 
-    return double, sizes
+    assert list(devices.batched(double, range(48))) == [(item, 2 * item) for item in range(48)]
+    assert sizes == tried
 
 
-def test_running_out_of_memory_halves_the_batch_and_loses_nothing(small_card):
-    double, sizes = small_card
-    assert list(devices.batched(double, range(21))) == [(item, 2 * item) for item in range(21)]
-    assert sizes[:5] == [16, 8, 4, 2, 2]
+def test_frames_that_fit_only_alone_take_turns(card):
+    memory = threading.Lock()
+
+    def fill_the_card(items):
+        if len(items) > 1 or not memory.acquire(blocking=False):
+            raise torch.OutOfMemoryError
+        time.sleep(0.02)
+        memory.release()
+        return items
+
+    assert list(devices.batched(fill_the_card, range(9))) == [(item, item) for item in range(9)]
 
 
-def test_a_frame_that_cannot_fit_is_an_error(small_card):
-    with pytest.raises(UserError, match="too little free memory"):
-        list(devices.batched(small_card[0], [-1, 1]))
+@pytest.mark.parametrize(
+    ("raised", "seen", "message"),
+    [
+        (torch.OutOfMemoryError, UserError, "too little free memory"),
+        (OSError("unreadable"), OSError, "unread"),
+    ],
+)
+def test_a_frame_that_cannot_be_computed_is_the_callers_error(card, raised, seen, message):
+    def fail_late(items):
+        if 30 in items:
+            raise raised
+        return items
+
+    with pytest.raises(seen, match=message):
+        list(devices.batched(fail_late, range(99)))
+
+
+def test_a_gpu_works_on_two_more_batches_while_the_caller_writes_and_on_no_others(card):
+    all_three, source = threading.Barrier(3, timeout=10), iter(range(999))
+
+    def meet(items):
+        if items[0]:
+            all_three.wait()
+        return items
+
+    stream = devices.batched(meet, source)
+    assert next(stream) == (0, 0)
+    all_three.wait()
+    stream.close()
+    assert next(source) == 3 * devices.GPU_FRAMES // 2
+
+
+def test_a_cpu_starts_no_thread_and_reads_nothing_ahead(monkeypatch):
+    monkeypatch.setattr(devices, "device", lambda: torch.device("cpu"))
+    source = iter(range(9))
+    stream = devices.batched(lambda items: [threading.current_thread() for _ in items], source)
+    assert (next(stream), next(source)) == ((0, threading.current_thread()), 1)
 
 
 def test_a_device_that_is_not_there_is_an_error(monkeypatch):

@@ -1,10 +1,12 @@
 """Where networks run and in what precision. No other module names a device."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +17,8 @@ from uvos.errors import UserError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-GPU_BATCH = 16
+GPU_FRAMES = 16
+"""How many frames a job has on a GPU at once."""
 
 
 @cache
@@ -67,24 +70,44 @@ def array(values: Tensor) -> np.ndarray:
 def batched(
     compute: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    """Map ``compute`` over batches of ``items``, halving the batch whenever memory runs out.
+    """Map ``compute`` over batches of ``items``, in order.
 
-    A CPU takes one item at a time: larger batches only spill its caches.
+    A CPU takes one item at a time, in the caller's thread: larger batches only spill its caches. On a GPU,
+    ``compute`` runs in two other threads and may be repeated, so it must keep no state between batches.
     """
-    size = 1 if device().type == "cpu" else GPU_BATCH
-    source = iter(items)
-    waiting: list[Item] = []
-    while waiting := waiting + list(islice(source, max(0, size - len(waiting)))):
-        batch = waiting[:size]
+    if device().type == "cpu":
+        return (pair for item in items for pair in zip([item], compute([item]), strict=True))
+    return _overlapped(compute, iter(items), GPU_FRAMES)
+
+
+def _overlapped(
+    compute: Callable[[list[Item]], Iterable[Result]], items: Iterator[Item], room: int
+) -> Iterator[tuple[Item, Result]]:
+    """Two batches share ``room``: one is read while the other has the GPU and the caller writes a third.
+
+    Whenever memory runs out, the unfinished items start over in half the room.
+    """
+
+    def attempt(batch: list[Item]) -> list[Result] | None:
         try:
-            results = list(compute(batch))
-        except torch.OutOfMemoryError as error:
-            if len(batch) == 1:
-                raise UserError(f"{device()} has too little free memory for a single frame") from error
-            size = len(batch) // 2
-            continue
-        waiting = waiting[size:]
-        yield from zip(batch, results, strict=True)
+            return list(compute(batch))
+        except torch.OutOfMemoryError:
+            return None
+
+    abreast = min(2, room)
+    with ThreadPoolExecutor(abreast) as pool:
+        batches = iter(lambda: list(islice(items, room // abreast)), [])
+        starting = ((batch, pool.submit(attempt, batch)) for batch in batches)
+        running = deque(islice(starting, abreast))
+        while running and (results := running[0][1].result()) is not None:
+            batch, _ = running.popleft()
+            running.extend(islice(starting, 1))
+            yield from zip(batch, results, strict=True)
+    if unfinished := [item for batch, _ in running for item in batch]:
+        if room == 1:
+            raise UserError(f"{device()} has too little free memory for a single frame")
+        running.clear()  # The other batch's results may be on the GPU.
+        yield from _overlapped(compute, chain(unfinished, items), room // 2)
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -7,23 +7,28 @@ from uvos.bnn import bilateral
 from uvos.errors import UserError
 
 
-def test_splat_filter_and_slice_equal_a_sum_over_all_pairs_of_pixels():
-    random = np.random.default_rng(0)
-    filters = {axis: random.normal(size=taps).astype(np.float32) for axis, taps in bilateral.TAPS.items()}
-    vertices = bilateral.vertices(random.normal(size=(9, 11, 2)), least_span=1).ravel()
-    votes = random.random(len(vertices))
-
+def over_all_pairs(vertices, votes, filters):
     dx, dy, x, y = (
         np.pad(abs(taps), 40)[40 + len(taps) // 2 + place[:, None] - place]
         for taps, place in zip(filters.values(), np.unravel_index(vertices, (40, 40, 18, 18)), strict=True)
     )
-    expected = 100 * ((dx * dy * x * y) @ votes) / ((x * y) @ votes)
+    return np.tanh(100 * ((dx * dy * x * y) @ votes) / ((x * y) @ votes))
 
-    grid = bilateral.splat(vertices, votes)
-    assert bilateral.convolve(grid, filters)[vertices] == pytest.approx(expected, rel=1e-3)
+
+def test_splat_filter_and_slice_equal_a_sum_over_all_pairs_of_pixels_in_each_frame_of_a_batch():
+    random = np.random.default_rng(0)
+    filters = {axis: random.normal(size=taps).astype(np.float32) for axis, taps in bilateral.TAPS.items()}
+    filters["dx"] /= 50  # Or tanh would give 1 everywhere.
+    vertices = np.stack(
+        [bilateral.vertices(motion, 1).ravel() for motion in random.normal(size=(3, 9, 11, 2))]
+    )
+    votes = random.random(vertices.shape)
+    expected = np.stack([over_all_pairs(*frame, filters) for frame in zip(vertices, votes, strict=True)])
+    assert 0.1 < expected.mean() < 0.7
+
     tensors = {axis: torch.from_numpy(taps) for axis, taps in filters.items()}
-    in_training = bilateral.convolve(torch.from_numpy(grid), tensors)[vertices]
-    assert in_training.numpy() == pytest.approx(expected, rel=1e-3)
+    found = bilateral.background_probability(torch.from_numpy(vertices), torch.from_numpy(votes), tensors)
+    assert found.numpy() == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(("fastest", "cells"), [(100, [0, 39]), (1e-3, [19, 20])])

@@ -1,13 +1,20 @@
-"""The ``background`` stage: stuff votes for its own motion, and whatever moves like it is background."""
+"""bnn's ``embeddings`` stage: stuff votes for its own motion, and whatever moves like it is background.
+
+It runs the embedding head too. A job of its own would take longer to import PyTorch than to filter.
+"""
+
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
+from uvos import devices
 from uvos.bnn import bilateral
 from uvos.bnn.stages import BackgroundSettings
 from uvos.cues.camera import residual
+from uvos.cues.embeddings import embedder, write_embeddings
 from uvos.cues.fields import flows_around
-from uvos.cues.instances import read_objectness
+from uvos.cues.instances import objectness_of
 from uvos.io.frames import resize
 from uvos.stage import Job
 
@@ -16,8 +23,6 @@ LEAST_STUFF = 0.12
 """The share of a frame that votes however many objects fill it: the paper's 50,000 pixels at 480p."""
 LEAST_SPAN = 3.0
 """Of the grid's flow axes, in cells of the flow field."""
-LEAST_BACKGROUND = 0.05
-OBJECT_MOVES = 0.85
 
 
 def find_stuff(objectness: np.ndarray) -> np.ndarray:
@@ -29,30 +34,30 @@ def find_stuff(objectness: np.ndarray) -> np.ndarray:
 def bilateral_space(
     before: np.ndarray, after: np.ndarray, objectness: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's vertex in the bilateral grid, and its vote for background (equation 4).
+    """Each pixel's vertex in the bilateral grid, and its vote for background (equation 4), both (h * w,).
 
     The camera's motion is taken out first: under a zoom, no stuff moves like a still object in the middle.
     """
     motion = resize(residual((after - before) / 2), objectness.shape)
-    return bilateral.vertices(motion, LEAST_SPAN), find_stuff(objectness) * (1 - objectness)
-
-
-def read_evidence(job: Job, frame: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (h, w) probabilities of equations 10 and 11, for background and for foreground.
-
-    Neither is ever 0. Objectness is discounted, or a still object would score 1 on both and end in a tie.
-    """
-    background = job.inputs["background"].get("background", frame) / np.float32(255)
-    return np.maximum(background, LEAST_BACKGROUND), OBJECT_MOVES * read_objectness(job, frame)
+    return bilateral.vertices(motion, LEAST_SPAN).ravel(), (find_stuff(objectness) * (1 - objectness)).ravel()
 
 
 def run(job: Job, settings: BackgroundSettings) -> None:
-    filters = bilateral.load_filters(job.weights["bnn"])
-    for frame in job.progress():
+    embed, filters = embedder(job), bilateral.load_filters(job.weights["bnn"])
+
+    def space_of(frame: int, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         before, after = flows_around(job, frame, settings.reach)
-        vertices, votes = bilateral_space(before[-1], after[-1], read_objectness(job, frame))
-        grid = bilateral.convolve(bilateral.splat(vertices, votes), filters)
-        background = np.rint(255 * bilateral.probability(grid[vertices])).astype(np.uint8)
+        return bilateral_space(before[-1], after[-1], objectness_of(logits))
+
+    def judge(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        embeddings, logits = zip(*embed(frames), strict=True)
+        spaces = map(space_of, frames, logits)
+        vertices, votes = (devices.tensor(np.stack(each)) for each in zip(*spaces, strict=True))
+        background = (255 * bilateral.background_probability(vertices, votes, filters)).round().byte()
+        return zip(embeddings, logits, devices.array(background).reshape(-1, *logits[0].shape), strict=True)
+
+    for frame, (embeddings, logits, background) in devices.batched(judge, job.progress()):
+        write_embeddings(job.out, frame, embeddings, logits)
         job.out.put("background", frame, background)
         if frame % 16 == 0:
             job.out.put("view_background", frame, background)

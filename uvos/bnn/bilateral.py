@@ -1,24 +1,17 @@
-"""The bilateral network (equations 1 to 5): splat, four 1-D filters, slice.
-
-Inference needs only NumPy. ``convolve`` takes tensors as well, and that is how the filters are trained.
-"""
+"""The bilateral network (equations 1 to 5): splat, four 1-D filters, slice."""
 
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+import torch
 from safetensors.numpy import load_file
+from torch import Tensor
 
-from uvos import weights
+from uvos import devices, weights
 from uvos.cues.fields import pixel_grid
 from uvos.errors import UserError
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Array = TypeVar("Array", np.ndarray, "Tensor")
 
 GRID = {"dx": 40, "dy": 40, "x": 18, "y": 18}
 TAPS = {"dx": 21, "dy": 21, "x": 37, "y": 37}
@@ -32,12 +25,12 @@ def initial_filters() -> dict[str, np.ndarray]:
     return {axis: taps / taps.sum() for axis, taps in filters.items()}
 
 
-def load_filters(path: Path) -> dict[str, np.ndarray]:
+def load_filters(path: Path) -> dict[str, Tensor]:
     weights.record(path)  # Names the file if it is no safetensors at all.
     filters = load_file(path)
     if {axis: taps.shape for axis, taps in filters.items()} != {axis: (n,) for axis, n in TAPS.items()}:
         raise UserError(f"{path}: not weights for the bilateral network, whose filters are {TAPS}")
-    return filters
+    return {axis: devices.tensor(taps) for axis, taps in filters.items()}
 
 
 def vertices(motion: np.ndarray, least_span: float) -> np.ndarray:
@@ -55,30 +48,33 @@ def vertices(motion: np.ndarray, least_span: float) -> np.ndarray:
     return np.ravel_multi_index(indices, tuple(GRID.values()))
 
 
-def splat(vertices: np.ndarray, votes: np.ndarray) -> np.ndarray:
-    """Equation 1 with nearest-neighbour weights: the flat grid."""
-    return np.bincount(vertices.ravel(), votes.ravel(), math.prod(GRID.values())).astype(np.float32)
+def _splat(vertices: Tensor, votes: Tensor) -> Tensor:
+    """Equation 1 with nearest-neighbour weights: (B, N) to the flat grids.
 
-
-def _filter(grid: Array, filters: Mapping[str, Array], axes: Iterable[str]) -> Array:
-    for axis in axes:
-        taps = np.arange(GRID[axis]) - np.arange(GRID[axis])[:, None] + TAPS[axis] // 2
-        band: Any = abs(filters[axis])[taps.clip(0, TAPS[axis] - 1)]
-        band[(taps < 0) | (taps >= TAPS[axis])] = 0
-        grid = grid.reshape(GRID[axis], -1).T @ band  # Filters the first axis and makes it the last.
-    return grid.reshape(-1, GRID["x"] * GRID["y"])
-
-
-def convolve(grid: Array, filters: Mapping[str, Array]) -> Array:
-    """Equation 2 on the flat grid, with zero padding. Slicing (equation 3) is then ``grid[vertices]``.
-
-    The result is in per cent of the votes nearby, whatever their motion. As a plain count it would be low
-    inside any large object, moving or not, where nothing votes. Taps count by their size.
+    A GPU adds the votes in any order. In double precision that does not show.
     """
-    nearby = _filter(grid.reshape(GRID["dx"] * GRID["dy"], -1).sum(0), filters, ("x", "y"))
-    return (_filter(grid, filters, GRID) * (100 / (nearby + 1e-3))).reshape(-1)
+    grids = votes.new_zeros(len(votes), math.prod(GRID.values()), dtype=torch.float64)
+    return grids.scatter_add_(1, vertices, votes.double()).float()
 
 
-def probability(votes: np.ndarray) -> np.ndarray:
-    """Equation 5."""
-    return np.tanh(np.maximum(votes, 0))
+def _convolve(grids: Tensor, filters: Mapping[str, Tensor], axes: Iterable[str]) -> Tensor:
+    """Equation 2 with zero padding, to (B, flow vertices, image vertices). Taps count by their size."""
+    for axis in axes:
+        size = GRID[axis]
+        taps = torch.nn.functional.pad(filters[axis].abs(), [size - 1 - TAPS[axis] // 2] * 2)
+        band = taps.unfold(0, size, 1).flip(0).expand(len(grids), -1, -1)
+        grids = grids.view(len(grids), size, -1).mT.bmm(band)  # Filters the first axis and makes it the last.
+    return grids.view(len(grids), -1, GRID["x"] * GRID["y"])
+
+
+def background_probability(vertices: Tensor, votes: Tensor, filters: Mapping[str, Tensor]) -> Tensor:
+    """Equations 1 to 5: each pixel's vertex and vote to its probability, all (B, N).
+
+    Filtered votes are in per cent of the votes nearby, whatever their motion. As a plain count they would be
+    low inside any large object, moving or not, where nothing votes.
+    """
+    grids = _splat(vertices, votes)
+    places = GRID["x"] * GRID["y"]
+    alike = _convolve(grids, filters, GRID).flatten(1).gather(1, vertices)
+    nearby = _convolve(grids.view(len(grids), -1, places).sum(1), filters, ("x", "y")).flatten(1)
+    return (100 * alike.float() / (nearby.gather(1, vertices % places) + 1e-3)).tanh()

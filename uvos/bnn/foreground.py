@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uvos.bnn.background import read_evidence
+from uvos.bnn.evidence import read_evidence
 from uvos.bnn.propagation import propagate
 from uvos.bnn.refinement import refine
 from uvos.bnn.regions import read_seeds

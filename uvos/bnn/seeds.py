@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from uvos.bnn.background import read_evidence
+from uvos.bnn.evidence import read_evidence
 from uvos.bnn.regions import Seeds
 from uvos.bnn.stages import SeedSettings
 from uvos.cues.fields import flows_around, pixel_grid

@@ -1,6 +1,7 @@
 """The settings of Li et al.'s method, and how its stages hang together."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -69,21 +70,21 @@ class BnnSettings(Section):
 
 
 def stages(cues: Cues, settings: BnnSettings, weights: Mapping[str, Path]) -> Stage:
-    background = Stage(
-        "background",
-        "uvos.bnn.background:run",
-        settings.background,
-        needs=(cues.flow, cues.embeddings),
+    embeddings = replace(
+        cues.embeddings,
+        run="uvos.bnn.background:run",
+        settings=settings.background,
+        needs=(cues.flow, *cues.embeddings.needs),
         overlap=settings.background.reach * LONGEST_STRIDE,
-        weights={"bnn": weights["bnn"]},
+        weights={**cues.embeddings.weights, "bnn": weights["bnn"]},
     )
-    needs: tuple[Stage, ...] = (cues.frames, cues.flow, cues.embeddings, background)
+    needs: tuple[Stage, ...] = (cues.frames, cues.flow, embeddings)
     if settings.masks.source == "cut":
         seeds = Stage(
             "seeds",
             "uvos.bnn.seeds:run",
             settings.seeds,
-            needs=(cues.flow, cues.embeddings, background),
+            needs=(cues.flow, embeddings),
             overlap=LONGEST_STRIDE,
         )
         cut = Stage(

@@ -4,6 +4,8 @@ A small head reads frozen DINOv2 features. A patch is 22 px wide at 480p, too co
 head also looks at the picture and decodes six cells to a patch.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,10 +13,10 @@ from torch import Tensor, nn
 
 from uvos import devices, weights
 from uvos.cues.features import normalise
-from uvos.cues.instances import EMBEDDING_STEP, LOGIT_STEP, sigmoid
+from uvos.cues.instances import EMBEDDING_STEP, LOGIT_STEP, objectness_of
 from uvos.cues.patches import FEATURE_CHANNELS, read_features
 from uvos.io.frames import read_frame, resize
-from uvos.stage import Job, Section
+from uvos.stage import Job, Section, Writer
 
 PIXELS_PER_PATCH = 12
 CELLS_PER_PATCH = 6
@@ -97,7 +99,8 @@ def _quantise(values: Tensor, step: float) -> np.ndarray:
     return devices.array((values / step).round().clamp(-127, 127).to(torch.int8))
 
 
-def run(job: Job, settings: Section) -> None:
+def embedder(job: Job) -> Callable[[list[int]], list[tuple[np.ndarray, np.ndarray]]]:
+    """A function from frame numbers to each one's int8 embeddings (h, w, D) and objectness logits (h, w)."""
     head = weights.load(EmbeddingHead(), job.weights["embeddings"])
 
     def embed(frames: list[int]) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -107,8 +110,16 @@ def run(job: Job, settings: Section) -> None:
             embeddings, logits = head(devices.tensor(features), devices.tensor(pictures))
         return list(zip(_quantise(embeddings, EMBEDDING_STEP), _quantise(logits, LOGIT_STEP), strict=True))
 
-    for frame, (embeddings, logits) in devices.batched(embed, job.progress()):
-        job.out.put("embeddings", frame, embeddings)
-        job.out.put("objectness", frame, logits)
-        if frame % 16 == 0:
-            job.out.put("view_objectness", frame, (255 * sigmoid(logits * LOGIT_STEP)).astype(np.uint8))
+    return embed
+
+
+def write_embeddings(out: Writer, frame: int, embeddings: np.ndarray, logits: np.ndarray) -> None:
+    out.put("embeddings", frame, embeddings)
+    out.put("objectness", frame, logits)
+    if frame % 16 == 0:
+        out.put("view_objectness", frame, (255 * objectness_of(logits)).astype(np.uint8))
+
+
+def run(job: Job, settings: Section) -> None:
+    for frame, embedded in devices.batched(embedder(job), job.progress()):
+        write_embeddings(job.out, frame, *embedded)

@@ -17,6 +17,11 @@ def read_embeddings(job: Job, frame: int) -> np.ndarray:
     return job.inputs["embeddings"].get("embeddings", frame) * np.float32(EMBEDDING_STEP)
 
 
+def objectness_of(logits: np.ndarray) -> np.ndarray:
+    """Stored logits to the float32 probability of an object, moving or not. Never exactly 0."""
+    return sigmoid(logits * np.float32(LOGIT_STEP))
+
+
 def read_objectness(job: Job, frame: int) -> np.ndarray:
-    """(h, w) float32: the probability that a cell shows an object, moving or not. Never exactly 0."""
-    return sigmoid(job.inputs["embeddings"].get("objectness", frame) * np.float32(LOGIT_STEP))
+    """(h, w), on the grid of the embeddings."""
+    return objectness_of(job.inputs["embeddings"].get("objectness", frame))

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from uvos import devices, weights
 from uvos.bnn import bilateral
-from uvos.bnn.background import LEAST_BACKGROUND, bilateral_space
+from uvos.bnn.background import bilateral_space
+from uvos.bnn.evidence import LEAST_BACKGROUND
 from uvos.bnn.stages import BackgroundSettings
 from uvos.cues.embeddings import EmbeddingHead
 from uvos.io.frames import resize_labels
@@ -43,14 +44,14 @@ def prepare(head: EmbeddingHead, example: Example) -> Iterator[Frame]:
     for motion in example.motions():
         vertices, votes = bilateral_space(motion.before[farthest], motion.after[farthest], objectness)
         moving = resize_labels(motion.movers[example.instances()], objectness.shape) > 0
-        yield Frame(vertices.ravel(), votes.ravel(), moving.ravel(), objectness.ravel())
+        yield Frame(vertices, votes, moving.ravel(), objectness.ravel())
 
 
 def frame_loss(filters: nn.ParameterDict, frame: Frame) -> Tensor:
     """Equation 6. The moving object, still objects and stuff count about alike, whatever their areas."""
-    grid = devices.tensor(bilateral.splat(frame.vertices, frame.votes))
-    votes = bilateral.convolve(grid, dict(filters))[devices.tensor(frame.vertices)].float()
-    background = LEAST_BACKGROUND + (0.99 - LEAST_BACKGROUND) * votes.relu().tanh()
+    vertices, votes = devices.tensor(frame.vertices[None]), devices.tensor(frame.votes[None])
+    probability = bilateral.background_probability(vertices, votes, dict(filters))[0]
+    background = LEAST_BACKGROUND + (0.99 - LEAST_BACKGROUND) * probability
     groups = [frame.moving, ~frame.moving * frame.objectness, ~frame.moving]
     weight = sum(devices.tensor(group / (group.sum() + 100)).float() for group in groups)
     likelihood = torch.where(devices.tensor(frame.moving), 1 - background, background)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
 
 from uvos import devices, weights
 from uvos.cues import checkpoints
@@ -29,22 +31,26 @@ class EdgeDetector:
 
     def of_frames(self, frames: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """Pairs of image and flow, all of one size, to (B, 2, h, w) uint8."""
-        pictures = [
-            picture
-            for image, flow in frames
-            for picture in (resize(image, flow.shape), flow_picture(_less_pan(flow)))
-        ]
-        edges = self.of_pictures(np.stack(pictures))
+        edges = self.of_pictures(np.concatenate([edge_pictures(*frame) for frame in frames]))
         return np.rint(edges * 255).astype(np.uint8).reshape(len(frames), 2, *edges.shape[1:])
 
     def of_pictures(self, pictures: np.ndarray) -> np.ndarray:
         """(B, H, W, 3) uint8 RGB to (B, H, W) float32 in 0..1."""
+        return devices.array(self.strengths(devices.tensor(pictures)))
+
+    def strengths(self, pictures: Tensor) -> Tensor:
+        """``of_pictures`` for tensors on the device."""
         height, width = pictures.shape[1:3]
         # RCF takes a partly filled last cell for an edge, and its fourth pool needs two cells.
-        margins = [(0, max(2 * STRIDE - side, -side % STRIDE)) for side in (height, width)]
-        padded = np.pad(pictures, [(0, 0), *margins, (0, 0)], "edge")
+        below, right = (max(2 * STRIDE - side, -side % STRIDE) for side in (height, width))
+        padded = F.pad(pictures.movedim(3, 1).float(), (0, right, 0, below), "replicate").movedim(1, 3)
         with devices.inference():
-            return devices.array(self.network(devices.tensor(padded))[:, -1, :height, :width].sigmoid())
+            return self.network(padded.contiguous())[:, -1, :height, :width].sigmoid()
+
+
+def edge_pictures(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """(2, h, w, 3) uint8: the frame and its (h, w, 2) flow, as RCF sees them."""
+    return np.stack([resize(image, flow.shape), flow_picture(_less_pan(flow))])
 
 
 def _less_pan(flow: np.ndarray) -> np.ndarray:

@@ -1,3 +1,4 @@
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,12 +7,15 @@ import torch
 
 from tests.clips import WEIGHTS
 from uvos import weights
+from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.tmnet.affinities import load_network
+from uvos.tmnet.inputs import prepare
 from uvos.tmnet.stages import FLOWS, NetworkSettings
 from uvos.training import tmnet as recipe
 from uvos.training.examples import Motion
 from uvos.training.loop import Run
+from uvos.training.tmnet_samples import augmented, coarse_labels, load_samples
 
 DINO = NetworkSettings()
 
@@ -26,6 +30,9 @@ def example(seed, held_back=False):
     motion = Motion([-flow] * FLOWS, [flow] * FLOWS, np.array([0, 1, 0], np.uint8), filmed=False)
     return SimpleNamespace(
         source="squares",
+        sequence="",
+        separate=True,
+        group={"motions": [motion]},
         held_back=held_back,
         image=lambda: np.dstack([instances * 100] * 3),
         instances=lambda: instances,
@@ -39,7 +46,7 @@ def train(monkeypatch, tmp_path):
     monkeypatch.setattr(recipe, "read_examples", lambda _: [example(seed, seed < 4) for seed in range(16)])
 
     def train(settings, **options):
-        run = Run(tmp_path / "tmnet.safetensors", tmp_path / "run", weights=WEIGHTS, **options)
+        run = Run(tmp_path / "tmnet.safetensors", tmp_path / "run", weights=WEIGHTS, batch=6, **options)
         recipe.train(run, settings, EdgeSettings())
         return run.output
 
@@ -59,15 +66,46 @@ def test_fine_tuning_may_drop_a_module_and_keeps_the_rest(train):
     torch.testing.assert_close(tuned.decoder.head.weight, shipped.decoder.head.weight, atol=2e-3, rtol=0)
 
 
+def test_samples_are_what_inference_would_prepare():
+    detect, examples = EdgeDetector(EdgeSettings(), WEIGHTS), [example(seed) for seed in range(35)]
+    samples, last = load_samples(examples, DINO, detect), examples[-1]
+    (motion,) = last.motions()
+    edges = detect(last.image(), motion.before[0])
+    expected = prepare(last.image(), last.features(), motion.before, motion.after, edges)
+    for loaded, part in zip(samples.inputs, expected, strict=True):
+        np.testing.assert_allclose(loaded[-1].float(), part, atol=2)
+
+
+@pytest.mark.parametrize(("separate", "objects"), [(True, 2), (False, 1)])
+def test_a_rider_is_parted_from_its_mount_only_where_labels_are_separate(separate, objects):
+    together = example(0)
+    together.separate = separate
+    together.motions()[0].movers[2] = 1
+    samples = load_samples([together], NetworkSettings(refinement=False), detect=None)
+    assert samples.labels.max() == objects
+    assert (samples.trust == 1) == separate
+
+
+def test_a_line_of_one_pixel_stays_unbroken_and_a_square_keeps_its_size():
+    labels = np.zeros((90, 90), np.uint8)
+    labels[30, :], labels[45:75, 45:75] = 1, 2
+    coarse = coarse_labels(labels, (30, 30))
+    assert (coarse == 1).sum(0).tolist() == [1] * 30
+    assert (coarse == 2).sum() == 100
+
+
 def test_augmentation_keeps_picture_motion_and_labels_together():
-    (sample,) = recipe.load_samples([example(0)], NetworkSettings(refinement=False), detect=None)
-    directions = set()
-    for seed in range(30):
-        inputs, labels = recipe.augment(sample, 0.72, np.random.default_rng(seed))
-        if inputs.motion.any():
-            np.testing.assert_array_equal(inputs.image[..., 0] == 100, labels == 1)
-            np.testing.assert_array_equal(inputs.motion[0, ..., 2] > 30, labels[::2, ::2] == 1)
-            directions.add(np.sign(inputs.motion[0, ..., 0].sum()))
-        else:
-            assert not labels.any()
-    assert directions == {-1, 1}
+    samples = load_samples([example(0), example(1)], NetworkSettings(refinement=False), detect=None)
+    samples.inputs.motion[..., 4] //= 2  # It slows down, which tells playing backwards from mirroring.
+    torch.manual_seed(0)
+    inputs, labels = augmented(samples, torch.arange(200) % 2, 0.72)
+    alive = inputs.motion.flatten(1).any(1).bool()
+    assert 0 < (~alive).sum() < 20 and not labels[~alive].any()
+    image, motion, labels = inputs.image[alive, ..., 0], inputs.motion[alive, 0], labels[alive]
+    assert torch.equal(motion[..., 2] > 30, labels[:, ::2, ::2] == 1)
+    assert all(len(picture[mask == 1].unique()) <= 1 for picture, mask in zip(image, labels, strict=True))
+    speeds = motion[..., 0].flatten(1)
+    fastest = speeds.gather(1, speeds.abs().argmax(1, keepdim=True))
+    assert {(bool(speed > 0), bool(abs(speed) > 40)) for speed in fastest if speed} == {
+        *product([False, True], repeat=2)
+    }

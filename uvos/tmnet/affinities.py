@@ -16,20 +16,20 @@ from uvos.tmnet.evidence import Evidence, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.network import TMNet
 from uvos.tmnet.stages import FLOWS, NetworkSettings
+from uvos.tmnet.streams import UNRECORDED_SIZE
 
 
 def load_network(path: Path, settings: NetworkSettings, may_differ: Collection[str] = ()) -> TMNet:
     """The network in ``path``, which must have been trained with ``settings``, aggregation aside."""
-    trained = NetworkSettings(
-        **weights.record(path).get("settings", {}) | {"aggregation": settings.aggregation}
-    )
+    record = weights.record(path)
+    trained = NetworkSettings(**record.get("settings", {}) | {"aggregation": settings.aggregation})
     for name, value in trained:
         if value != getattr(settings, name) and name not in may_differ:
             raise UserError(
                 f"{path}: trained with tmnet.network.{name}={value}, not {getattr(settings, name)}; "
                 "train weights with these settings and give them as weights.tmnet"
             )
-    return weights.load(TMNet(trained), path)
+    return weights.load(TMNet(trained, UNRECORDED_SIZE._replace(**record.get("size", {}))), path)
 
 
 def as_batch(inputs: Sequence[Inputs[np.ndarray]]) -> Inputs[Tensor]:

@@ -24,17 +24,27 @@ def geometry_weights(image: Tensor, size: torch.Size) -> Tensor:
     return FLAT_WEIGHT + gradient / gradient.amax((2, 3), keepdim=True).clamp_min(1)
 
 
-def affinity_loss(predicted: Tensor, truth: Tensor, weights: Tensor, where: Tensor | bool = True) -> Tensor:
+def affinity_loss(predicted: Tensor, truth: Tensor, weights: Tensor, where: Tensor | float = 1) -> Tensor:
     """Equations 10 to 13, with sums over the whole batch, since one frame may have no boundary."""
     errors = (truth - predicted).square()
     edges, non_edges = (1 - truth) * where, truth * weights * where
     return (errors * (edges / edges.sum().clamp_min(1) + non_edges / non_edges.sum().clamp_min(1))).sum()
 
 
-def identity_loss(identity: Tensor, labels: Tensor) -> Tensor:
-    """Places drawn on moving objects must know their object's centre and radius, and who shares it."""
+def outline_loss(foreground: Tensor, moving: Tensor) -> Tensor:
+    """Cross-entropy over (B, H, W) where a pixel differs from those around it: at outlines and thin parts."""
+    weights = (F.avg_pool2d(moving, 9, 1, 4, count_include_pad=False) - moving).abs()
+    entropy = F.binary_cross_entropy_with_logits(foreground, moving, weights, reduction="sum")
+    return entropy / weights.sum().clamp_min(1)
+
+
+def identity_loss(identity: Tensor, labels: Tensor, trust: Tensor | float = 1) -> Tensor:
+    """Places drawn on moving objects must know their object's centre and radius, and who shares it.
+
+    ``trust``, (B, 1), weighs the frames.
+    """
     owners = F.interpolate(labels[:, None].float(), identity.shape[1:3], mode="nearest-exact").flatten(1)
-    places = torch.multinomial((owners > 0) + 1e-9, min(SAMPLED_PLACES, owners.shape[1]))
+    places = ((owners > 0) + torch.rand_like(owners)).topk(min(SAMPLED_PLACES, owners.shape[1])).indices
     owners, positions = owners.gather(1, places), cell_positions(identity).flatten(0, 1)[places]
     drawn = identity.flatten(1, 2).take_along_dim(places[..., None], 1)
     moving, same = (owners > 0).float(), (owners[:, :, None] == owners[:, None]).float()
@@ -47,4 +57,5 @@ def identity_loss(identity: Tensor, labels: Tensor) -> Tensor:
     misplaced = torch.cat([(drawn[..., -3:-1] - centre) / radius, (drawn[..., -1:] / radius).log()], -1)
     logits = distant_affinity(drawn[:, :, None], drawn[:, None])
     confused = F.binary_cross_entropy_with_logits(logits, same, moving[:, None], reduction="none").mean(2)
-    return ((misplaced.abs().sum(-1) + 2 * confused) * moving).sum() / moving.sum().clamp_min(1)
+    weights = moving * trust
+    return ((misplaced.abs().sum(-1) + 2 * confused) * weights).sum() / weights.sum().clamp_min(1)

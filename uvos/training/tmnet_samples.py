@@ -1,0 +1,125 @@
+"""TMNet's training samples: prepared once, kept on the device, and drawn from there in augmented batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from uvos import devices
+from uvos.cues.camera import MOTION_CHANNELS
+from uvos.cues.edges import EdgeDetector, edge_pictures
+from uvos.io.frames import resize, resize_labels
+from uvos.tmnet.inputs import Inputs, prepare
+from uvos.tmnet.stages import NetworkSettings
+from uvos.training.examples import Example, prepared
+
+_LOADED_AT_ONCE = 32
+_FROZEN_SHARE = 0.03
+_THIN = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each motion of each example."""
+
+    inputs: Inputs[Tensor]
+    labels: Tensor
+    """(N, 8h, 8w): one number for each moving object, and 0 for all that stands still."""
+    trust: Tensor
+    """(N,): how far to believe that what shares a label is one object."""
+    sequences: np.ndarray
+    """Empty for an animated sample."""
+    sources: np.ndarray
+    held_back: np.ndarray
+
+
+def coarse_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """``labels`` on the network's grid. Lines are widened first, or sampling would turn them into dots."""
+    solid = cv2.morphologyEx(labels.clip(max=1), cv2.MORPH_OPEN, _THIN)
+    return resize_labels(np.where(labels > 0, labels, cv2.dilate(labels * (solid == 0), _THIN)), shape)
+
+
+def _rows(example: Example, settings: NetworkSettings) -> list[tuple[tuple[np.ndarray, ...], tuple]]:
+    """For each motion, its arrays and its facts. RCF's pictures stand in place of the edges."""
+    image, instances = example.image(), example.instances()
+    features = example.features() if settings.backbone == "dinov2" else None
+    # A salient object is seldom several; a DAVIS label that is not ``separate`` is known to be.
+    trust = np.array(1 if example.separate else 0 if example.sequence else 0.3, np.float32)
+    rows = []
+    for motion in example.motions():
+        inputs = prepare(image, features, motion.before, motion.after, None)
+        movers = motion.movers[instances]
+        labels = coarse_labels(instances * (movers > 0) if example.separate else movers, inputs.edges.shape)
+        if settings.refinement:
+            inputs = inputs._replace(edges=edge_pictures(image, motion.before[0]))
+        facts = example.sequence if motion.filmed else "", example.source, example.held_back
+        rows.append(((*inputs, labels, trust), facts))
+    return rows
+
+
+def _edges(pictures: Tensor, shape: Sequence[int], detect: EdgeDetector) -> Tensor:
+    """(B, 2, H, W, 3) to (B, *shape, 2), as ``prepare`` has them. Resizing is linear, so matrices do it."""
+    down, across = (
+        devices.tensor(resize(np.eye(side, dtype=np.float32), (new_side, side)))
+        for side, new_side in zip(pictures.shape[2:4], shape, strict=True)
+    )
+    edges = down @ detect.strengths(pictures.flatten(0, 1)) @ across.T
+    return (255 * edges).round().byte().unflatten(0, (-1, 2)).permute(0, 2, 3, 1)
+
+
+def load_samples(examples: Sequence[Example], settings: NetworkSettings, detect: EdgeDetector) -> Samples:
+    """They take 1.3 MB each, and also serve variants without attention or refinement."""
+    count = sum(len(example.group["motions"]) for example in examples)
+    rows = chain.from_iterable(prepared(lambda example: _rows(example, settings), examples))
+    columns: list[Tensor] = []
+    facts: list[tuple] = []
+    for start in tqdm(range(0, count, _LOADED_AT_ONCE), "reading", mininterval=5):
+        arrays, new_facts = zip(*islice(rows, _LOADED_AT_ONCE), strict=True)
+        image, features, motion, edges, labels, trust = (
+            devices.tensor(np.stack(field)) for field in zip(*arrays, strict=True)
+        )
+        edges = _edges(edges, labels.shape[1:], detect) if settings.refinement else edges
+        parts = image, features, motion, edges, labels, trust
+        columns = columns or [part.new_empty(count, *part.shape[1:]) for part in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[start : start + len(part)] = part
+        facts += new_facts
+    sequences, sources, held_back = map(np.array, zip(*facts, strict=True))
+    return Samples(Inputs(*columns[:4]), columns[4], columns[5], sequences, sources, held_back)
+
+
+def augmented(samples: Samples, chosen: Tensor, share: float) -> tuple[Inputs[Tensor], Tensor]:
+    """Crop to ``share`` of each side, mirror, play backwards, recolour, and now and then freeze the scene."""
+    grid = samples.inputs.features.shape[1:3]
+    size = [round(side * share) for side in grid]
+
+    def chance(*shape: int) -> Tensor:
+        return torch.rand(len(chosen), *shape, device=chosen.device)
+
+    top, left = ((chance(1) * (side - kept + 1)).long() for side, kept in zip(grid, size, strict=True))
+    mirrored, backwards, alive = chance(1) < 0.5, chance(1) < 0.5, chance(1) >= _FROZEN_SHARE
+
+    def crop(values: Tensor) -> Tensor:
+        scale = values.shape[1] // grid[0]
+        rows, columns = (torch.arange(kept * scale, device=chosen.device) for kept in size)
+        rows, columns = rows + top * scale, columns.flip(0).where(mirrored, columns) + left * scale
+        return values[chosen[:, None, None], rows[:, :, None], columns[:, None]]
+
+    def each(flags: Tensor, like: Tensor) -> Tensor:
+        return flags.view(-1, *[1] * (like.ndim - 1))
+
+    image, features, motion, edges = samples.inputs
+    image, features, edges, labels = map(crop, (image, features, edges, samples.labels))
+    motion = crop(motion.movedim(1, 3)).movedim(3, 1)
+    motion = motion.roll(MOTION_CHANNELS, -1).where(each(backwards, motion), motion)
+    motion[..., ::MOTION_CHANNELS] *= each(1 - 2 * mirrored.char(), motion)
+    edges[..., 1:] *= each(alive, edges)
+    image = image.take_along_dim(chance(1, 1, 3).argsort(-1), -1)
+    image = (image * (0.7 + 0.6 * chance(1, 1, 1)) + 50 * (chance(1, 1, 3) - 0.5)).clamp(0, 255).byte()
+    motion = (motion * each(alive, motion)).contiguous()
+    return Inputs(image, features, motion, edges), labels * each(alive, labels)

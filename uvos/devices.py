@@ -24,6 +24,8 @@ GPU_FRAMES = 16
 @cache
 def device() -> torch.device:
     """The device named by ``UVOS_DEVICE`` (``auto``, ``cpu``, ``cuda`` or ``cuda:N``)."""
+    # cuDNN's attention builds a plan for each shape and thread, which a short job never earns back.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     name = os.environ.get("UVOS_DEVICE", "auto")
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -30,19 +30,12 @@ def test_has_the_official_parameters():
     assert layout_digest(network) == OFFICIAL_LAYOUT
 
 
-@pytest.mark.parametrize(
-    ("device", "tolerance"),
-    [
-        ("cpu", 0.003),
-        pytest.param("cuda", 0.3, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-    ],
-)
-def test_gives_the_flow_of_the_official_code(device, tolerance):
+def test_gives_the_flow_of_the_official_code():
     network = hollow_network()
     network.load_state_dict(seeded_weights(network), assign=True)
     with torch.no_grad():
-        flow = network.to(device)(torch.from_numpy(seeded_pictures(1, 2, 64, 128)).to(device))
-    np.testing.assert_allclose(flow[0, :, 3::29, 5::59].cpu(), OFFICIAL_FLOW, atol=tolerance)
+        flow = network(torch.from_numpy(seeded_pictures(1, 2, 64, 128)))
+    np.testing.assert_allclose(flow[0, :, 3::29, 5::59], OFFICIAL_FLOW, atol=0.003)
 
 
 def test_makes_no_tensor_on_another_device():

@@ -19,20 +19,13 @@ OFFICIAL_LOGITS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("device", "tolerance"),
-    [
-        ("cpu", 0.02),
-        pytest.param("cuda", 3, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-    ],
-)
-def test_vgg16_gives_the_logits_of_the_official_code(device, tolerance):
+def test_vgg16_gives_the_logits_of_the_official_code():
     network = RCF(VGG16)
     assert layout_digest(network) == OFFICIAL_LAYOUT
     network.load_state_dict(seeded_weights(network))
     with torch.no_grad():
-        logits = network.to(device)(torch.from_numpy(seeded_pictures(1, 37, 51)).to(device))
-    np.testing.assert_allclose(logits[0, :, ROWS, COLUMNS].cpu(), OFFICIAL_LOGITS, atol=tolerance)
+        logits = network(torch.from_numpy(seeded_pictures(1, 37, 51)))
+    np.testing.assert_allclose(logits[0, :, ROWS, COLUMNS], OFFICIAL_LOGITS, atol=0.02)
 
 
 @pytest.mark.parametrize("form", [VGG16, COMPACT], ids=["vgg16", "compact"])

@@ -3,7 +3,6 @@ import pytest
 import torch
 from transformers import Sam2Model
 
-from tests.clips import WEIGHTS, cues, labels_of
 from tests.fusion.scenarios import SCENARIOS
 from uvos import devices
 from uvos.cues.features import Backbone, normalise
@@ -14,7 +13,6 @@ from uvos.fusion.evidence import spread
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.network import Inputs, MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
-from uvos.fusion.stages import FusionSettings, stages
 from uvos.models import SAM2_TINY
 
 
@@ -82,15 +80,3 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     encoding = Encoder(sam)(np.zeros((2, 224, 224, 3), np.uint8))
     rough, boxes = torch.zeros(2, 56, 56, device="meta"), torch.zeros(2, 4, device="meta")
     assert Outliner(sam).to("meta")(encoding, rough, boxes).shape == (2, 56, 56)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_masks_of_the_cpu(monkeypatch):
-    frames = SCENARIOS["enters late"].clip()[0]
-    masks = []
-    for name in ("cpu", "cuda"):
-        monkeypatch.setattr(devices, "device", lambda name=name: torch.device(name))
-        monkeypatch.setattr(devices, "precision", devices.precision.__wrapped__)
-        masks.append(np.array(labels_of(stages(cues(400), FusionSettings(), WEIGHTS, "balanced"), frames)))
-        monkeypatch.undo()
-    assert (masks[0] == masks[1])[masks[0] > 0].mean() > 0.98

@@ -1,5 +1,6 @@
 """Where networks run and in what precision. No other module names a device."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -28,12 +29,13 @@ def device() -> torch.device:
     torch.backends.cuda.enable_cudnn_sdp(False)
     name = os.environ.get("UVOS_DEVICE", "auto")
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     chosen = torch.device(name)
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
         raise UserError(
             f"device {name} was asked for, but PyTorch sees {torch.cuda.device_count()} GPUs here"
         )
+    logging.getLogger(__name__).info("device: %s", chosen)
     return chosen
 
 

@@ -32,12 +32,14 @@ def example(seed, held_back=False):
         source="squares",
         sequence="",
         separate=True,
-        group={"motions": [motion]},
+        filmed=False,
+        crowded=False,
         held_back=held_back,
         image=lambda: np.dstack([instances * 100] * 3),
         instances=lambda: instances,
         features=lambda: np.zeros((6, 8, 768), np.int8),
-        motions=lambda: [motion],
+        motion=lambda: motion,
+        movers=lambda: motion.movers,
     )
 
 
@@ -69,7 +71,7 @@ def test_fine_tuning_may_drop_a_module_and_keeps_the_rest(train):
 def test_samples_are_what_inference_would_prepare():
     detect, examples = EdgeDetector(EdgeSettings(), WEIGHTS), [example(seed) for seed in range(35)]
     samples, last = load_samples(examples, DINO, detect), examples[-1]
-    (motion,) = last.motions()
+    motion = last.motion()
     edges = detect(last.image(), motion.before[0])
     expected = prepare(last.image(), last.features(), motion.before, motion.after, edges)
     for loaded, part in zip(samples.inputs, expected, strict=True):
@@ -80,7 +82,7 @@ def test_samples_are_what_inference_would_prepare():
 def test_a_rider_is_parted_from_its_mount_only_where_labels_are_separate(separate, objects):
     together = example(0)
     together.separate = separate
-    together.motions()[0].movers[2] = 1
+    together.movers()[2] = 1
     samples = load_samples([together], NetworkSettings(refinement=False), detect=None)
     assert samples.labels.max() == objects
     assert (samples.trust == 1) == separate

@@ -1,5 +1,6 @@
 """Recipe for ``tmnet.safetensors``, for its two ablations and for the paper's ResNet form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +10,14 @@ from torch import Tensor
 from uvos import devices, weights
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
-from uvos.scoring.measures import jaccard
+from uvos.io.frames import resize
 from uvos.tmnet.affinities import load_network
 from uvos.tmnet.inputs import Inputs
 from uvos.tmnet.loss import affinity_loss, geometry_weights, identity_loss, outline_loss, true_affinities
 from uvos.tmnet.network import TMNet, neighbours
 from uvos.tmnet.stages import NetworkSettings
-from uvos.training.examples import read_examples, sampling_odds
+from uvos.training.examples import Example, read_examples, sampling_odds
+from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
@@ -37,7 +39,7 @@ SCHEDULES = {
     # The paper's, but for the steps.
     "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
 }
-_FILMED_SHARE = 0.33
+_FILMED_SHARE = 0.36
 
 
 def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Tensor) -> Tensor:
@@ -66,20 +68,37 @@ def _starting_network(run: Run, settings: NetworkSettings) -> TMNet:
     return network
 
 
-def _foreground_jaccard(network: TMNet, samples: Samples, chosen: np.ndarray) -> float:
-    def found(rows: list[int]) -> np.ndarray:
+def _odds(examples: Sequence[Example]) -> np.ndarray:
+    """Objects that move as one, like a rider and a mount, are rare and hard to part: they count threefold."""
+    sequences = [example.sequence if example.filmed else "" for example in examples]
+    together = [
+        example.separate and np.bincount(example.movers())[1:].max(initial=0) > 1 for example in examples
+    ]
+    odds = sampling_odds(sequences, _FILMED_SHARE) * np.where(together, 3, 1)
+    return odds / odds.sum()
+
+
+def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> dict[str, float]:
+    """Of the foreground head alone."""
+
+    def foreground(rows: list[int]) -> np.ndarray:
         with devices.inference():
-            return devices.array(network(Inputs(*(part[rows] for part in samples.inputs))).foreground > 0)
+            return devices.array(network(Inputs(*(part[rows] for part in samples.inputs))).foreground)
 
-    masks = devices.batched(found, np.flatnonzero(chosen).tolist())
-    scores = [jaccard(devices.array(samples.labels[row]) > 0, mask) for row, mask in masks]
-    return round(100 * float(np.mean(scores)), 1)
+    held_back = {row: example for row, example in enumerate(examples) if example.held_back}
+    masks = (
+        resize(logits, held_back[row].instances().shape) > 0
+        for row, logits in devices.batched(foreground, held_back)
+    )
+    return held_back_scores(list(held_back.values()), masks)
 
 
-def fit_network(run: Run, samples: Samples, settings: NetworkSettings, edges: EdgeSettings) -> None:
+def fit_network(
+    run: Run, examples: Sequence[Example], samples: Samples, settings: NetworkSettings, edges: EdgeSettings
+) -> None:
     network, schedule = _starting_network(run, settings), SCHEDULES[settings.backbone]
-    batch, used = run.batch or schedule.batch, np.flatnonzero(~samples.held_back)
-    odds = sampling_odds(samples.sequences[used].tolist(), _FILMED_SHARE)
+    used = np.flatnonzero([not example.held_back for example in examples])
+    batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used])
 
     def loss_of(random: np.random.Generator) -> Tensor:
         # Crops are cheap and varied, but attention must also get used to whole frames.
@@ -91,23 +110,19 @@ def fit_network(run: Run, samples: Samples, settings: NetworkSettings, edges: Ed
     optimiser = schedule.optimiser(network.parameters(), rate, weight_decay=schedule.weight_decay)
     steps = fit(run, network, loss_of, steps=schedule.steps, optimiser=optimiser)
     start = f", after {weights.record(run.start_from).get('recipe')}" if run.start_from else ""
-    filmed = samples.sequences != ""
     run.save(
         network,
         settings=settings.model_dump(),
         size=network.size._asdict(),
-        data=np.unique(samples.sources[used]).tolist(),
+        data=sorted({example.source for example in examples}),
         recipe=f"uvos.training.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples{start}",
-        score={
-            f"J of the foreground head on held-back frames, {kind}": _foreground_jaccard(network, samples, of)
-            for kind, rows in (("filmed", filmed), ("animated", ~filmed))
-            if (of := rows & samples.held_back).any()
-        },
+        score=_scores(network, examples, samples),
         licence=RESEARCH_ONLY,
         cues={"flow": run.flow, "edges": edges.model},
     )
 
 
 def train(run: Run, settings: NetworkSettings, edges: EdgeSettings) -> None:
-    samples = load_samples(read_examples(run.examples), settings, EdgeDetector(edges, run.weights))
-    fit_network(run, samples, settings, edges)
+    examples = read_examples(run.examples)
+    samples = load_samples(examples, settings, EdgeDetector(edges, run.weights))
+    fit_network(run, examples, samples, settings, edges)

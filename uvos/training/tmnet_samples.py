@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -25,17 +25,13 @@ _THIN = np.ones((3, 3), np.uint8)
 
 @dataclass(frozen=True)
 class Samples:
-    """One row for each motion of each example."""
+    """One row for each example."""
 
     inputs: Inputs[Tensor]
     labels: Tensor
     """(N, 8h, 8w): one number for each moving object, and 0 for all that stands still."""
     trust: Tensor
     """(N,): how far to believe that what shares a label is one object."""
-    sequences: np.ndarray
-    """Empty for an animated sample."""
-    sources: np.ndarray
-    held_back: np.ndarray
 
 
 def coarse_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -44,22 +40,18 @@ def coarse_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return resize_labels(np.where(labels > 0, labels, cv2.dilate(labels * (solid == 0), _THIN)), shape)
 
 
-def _rows(example: Example, settings: NetworkSettings) -> list[tuple[tuple[np.ndarray, ...], tuple]]:
-    """For each motion, its arrays and its facts. RCF's pictures stand in place of the edges."""
-    image, instances = example.image(), example.instances()
+def _arrays(example: Example, settings: NetworkSettings) -> tuple[np.ndarray, ...]:
+    """A row of ``Samples``, but with RCF's pictures in place of the edges."""
+    image, instances, motion = example.image(), example.instances(), example.motion()
     features = example.features() if settings.backbone == "dinov2" else None
+    inputs = prepare(image, features, motion.before, motion.after, None)
+    movers = motion.movers[instances]
+    labels = coarse_labels(instances * (movers > 0) if example.separate else movers, inputs.edges.shape)
+    if settings.refinement:
+        inputs = inputs._replace(edges=edge_pictures(image, motion.before[0]))
     # A salient object is seldom several; a DAVIS label that is not ``separate`` is known to be.
-    trust = np.array(1 if example.separate else 0 if example.sequence else 0.3, np.float32)
-    rows = []
-    for motion in example.motions():
-        inputs = prepare(image, features, motion.before, motion.after, None)
-        movers = motion.movers[instances]
-        labels = coarse_labels(instances * (movers > 0) if example.separate else movers, inputs.edges.shape)
-        if settings.refinement:
-            inputs = inputs._replace(edges=edge_pictures(image, motion.before[0]))
-        facts = example.sequence if motion.filmed else "", example.source, example.held_back
-        rows.append(((*inputs, labels, trust), facts))
-    return rows
+    trust = 1 if example.separate else 0 if example.sequence else 0.3
+    return *inputs, labels, np.array(trust, np.float32)
 
 
 def _edges(pictures: Tensor, shape: Sequence[int], detect: EdgeDetector) -> Tensor:
@@ -74,23 +66,18 @@ def _edges(pictures: Tensor, shape: Sequence[int], detect: EdgeDetector) -> Tens
 
 def load_samples(examples: Sequence[Example], settings: NetworkSettings, detect: EdgeDetector) -> Samples:
     """They take 1.3 MB each, and also serve variants without attention or refinement."""
-    count = sum(len(example.group["motions"]) for example in examples)
-    rows = chain.from_iterable(prepared(lambda example: _rows(example, settings), examples))
+    rows = prepared(lambda example: _arrays(example, settings), examples)
     columns: list[Tensor] = []
-    facts: list[tuple] = []
-    for start in tqdm(range(0, count, _LOADED_AT_ONCE), "reading", mininterval=5):
-        arrays, new_facts = zip(*islice(rows, _LOADED_AT_ONCE), strict=True)
+    for start in tqdm(range(0, len(examples), _LOADED_AT_ONCE), "reading", mininterval=5):
         image, features, motion, edges, labels, trust = (
-            devices.tensor(np.stack(field)) for field in zip(*arrays, strict=True)
+            devices.tensor(np.stack(field)) for field in zip(*islice(rows, _LOADED_AT_ONCE), strict=True)
         )
         edges = _edges(edges, labels.shape[1:], detect) if settings.refinement else edges
         parts = image, features, motion, edges, labels, trust
-        columns = columns or [part.new_empty(count, *part.shape[1:]) for part in parts]
+        columns = columns or [part.new_empty(len(examples), *part.shape[1:]) for part in parts]
         for column, part in zip(columns, parts, strict=True):
             column[start : start + len(part)] = part
-        facts += new_facts
-    sequences, sources, held_back = map(np.array, zip(*facts, strict=True))
-    return Samples(Inputs(*columns[:4]), columns[4], columns[5], sequences, sources, held_back)
+    return Samples(Inputs(*columns[:4]), *columns[4:])
 
 
 def augmented(samples: Samples, chosen: Tensor, share: float) -> tuple[Inputs[Tensor], Tensor]:

@@ -53,15 +53,14 @@ def test_before_tuning_the_outliner_is_sam():
     sam = load_sam()
     with devices.inference():
         encoding = Encoder(sam)(image[None])
-        ours = Outliner(sam)(
-            encoding, torch.zeros(1, 256, 256).to(devices.device()), box.to(devices.device()) / 1024
-        )
+        prompts = (image[None], np.zeros((1, 256, 256), np.float32), box.numpy() / 1024)
+        ours = Outliner(sam).to(devices.device())(*map(devices.tensor, prompts), encoding)
     with torch.no_grad():
         reference = Sam2Model.from_pretrained(SAM2_TINY.fetch())
         theirs = reference(
             normalise(torch.from_numpy(image)[None]), input_boxes=box[None], multimask_output=False
         )
-    ours, theirs = ours[0].cpu() > 0, theirs.pred_masks[0, 0, 0] > 0
+    ours, theirs = ours[0, 2::4, 2::4].cpu() > 0, theirs.pred_masks[0, 0, 0] > 0
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.98
 
 
@@ -79,4 +78,5 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     sam = load_sam()
     encoding = Encoder(sam)(np.zeros((2, 224, 224, 3), np.uint8))
     rough, boxes = torch.zeros(2, 56, 56, device="meta"), torch.zeros(2, 4, device="meta")
-    assert Outliner(sam).to("meta")(encoding, rough, boxes).shape == (2, 56, 56)
+    crops = torch.zeros(2, 224, 224, 3, device="meta")
+    assert Outliner(sam).to("meta")(crops, rough, boxes, encoding).shape == (2, 224, 224)

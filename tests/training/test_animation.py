@@ -4,6 +4,7 @@ import pytest
 
 from uvos.cues.dis import halved_grey
 from uvos.training import animation, scenes
+from uvos.training.sprites import Sprite
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +20,8 @@ def photo():
 def test_labels_fit_the_composed_picture_and_the_middle_frame(photo, seed):
     random = np.random.default_rng(seed)
     scene = scenes.stage_photo(photo, random)
-    scenes.populate(scene, lambda: photo, 2, random)
-    image, labels = scene.flatten()
+    scenes.populate(scene, [Sprite(photo[0], photo[1].astype(np.float32))], 2, random)
+    image, labels = scene.image(), scene.labels()
     assert ((image.mean(2) > 115) == (labels > 0)).mean() > 0.99
 
     frames, movers = animation.render(scene, random)

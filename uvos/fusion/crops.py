@@ -10,6 +10,8 @@ from uvos.io.frames import resize
 
 ABSENT = -10.0
 """The logit of a pixel that is surely not the object."""
+REACH = 4
+"""Cells beyond a track's own over which its rough logits still count."""
 _SMALLEST_WINDOW = 128
 Logits = dict[int, np.ndarray]
 """By object id."""

@@ -118,10 +118,11 @@ class MotionNetwork(nn.Module):
         self.detail_head = nn.Sequential(nn.Conv2d(32, _MAPS * 4, 1), nn.PixelShuffle(2))
 
     def forward(self, frames: list[Inputs]) -> Outputs:
-        features, motion, image = (
-            devices.tensor(np.stack(parts)).permute(0, 3, 1, 2).to(devices.precision())
-            for parts in zip(*frames, strict=True)
-        )
+        return self.on_tensors(*(devices.tensor(np.stack(parts)) for parts in zip(*frames, strict=True)))
+
+    def on_tensors(self, *inputs: Tensor) -> Outputs:
+        """From the fields of ``Inputs``, batched."""
+        features, motion, image = (part.permute(0, 3, 1, 2).to(devices.precision()) for part in inputs)
         fine = self.fine(torch.cat([self.picture(image / 64 - 2), motion * _MOTION_STEP], 1))
         middle = self.middle(fine)
         tokens = self.appearance(features * FEATURE_STEP) + self.coarse(middle)

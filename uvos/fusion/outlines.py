@@ -4,14 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uvos.fusion.crops import ABSENT, Logits
+from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits, spread
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import read_frame, resize, resize_labels
 from uvos.stage import Job
-
-REACH = 4
-"""Cells beyond a track's own over which its logits still count."""
 
 
 def rough_logits(job: Job, frame: int) -> Logits:

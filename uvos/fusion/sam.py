@@ -6,6 +6,7 @@ from transformers import AttentionInterface, Sam2Model
 from transformers.utils import logging
 
 from uvos import devices
+from uvos.fusion.detail import Detail
 from uvos.fusion.encoder import Encoding
 from uvos.models import SAM2_TINY
 
@@ -42,9 +43,19 @@ class Outliner(nn.Module):
         )
         for parameter in self.inlets.parameters():
             nn.init.zeros_(parameter)
+        self.detail = Detail()
+        self.register_load_state_dict_pre_hook(Outliner._add_detail)
 
-    def forward(self, encoding: Encoding, rough: Tensor, boxes: Tensor) -> Tensor:
-        """Logits (B, S/4, S/4), from rough ones of that shape and (B, 4) boxes in fractions of the side."""
+    def _add_detail(self, stored: dict[str, Tensor], *_: object) -> None:
+        """Weights trained with uvos 0.1 have no ``detail``; a new one leaves their masks as they were."""
+        if not any(name.startswith("detail.") for name in stored):
+            stored.update(Detail().state_dict(prefix="detail."))
+
+    def forward(self, crops: Tensor, rough: Tensor, boxes: Tensor, encoding: Encoding) -> Tensor:
+        """Logits (B, S, S), from rough ones (B, S/4, S/4) and (B, 4) boxes in fractions of the side.
+
+        Objects in one window share its (1, S, S, 3) ``crops`` and their ``encoding``.
+        """
         hint = (rough[:, None] / 3).tanh()
         fine, middle, coarse = (
             level + inlet(hint) for level, inlet in zip(encoding, self.inlets, strict=True)
@@ -66,4 +77,4 @@ class Outliner(nn.Module):
             multimask_output=False,
             high_resolution_features=[fine, middle],
         )
-        return masks[:, 0, 0].float()
+        return self.detail(crops, fine, masks[:, 0].float())[:, 0]

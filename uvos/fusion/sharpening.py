@@ -12,7 +12,7 @@ from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import resize
 
 _OBJECTS_AT_ONCE = 8
-"""Each takes 20 MB in the decoder, and a flock has hundreds."""
+"""Each takes 50 MB in the decoder, and a flock has hundreds."""
 
 
 class Sharpener:
@@ -37,15 +37,15 @@ class Sharpener:
         if crops:
             with devices.inference():
                 encoding = self.encoder(np.stack(crops))
-                for index, views in enumerate(objects):
+                for index, (crop, views) in enumerate(zip(crops, objects, strict=True)):
+                    own = Encoding(*(level[index : index + 1] for level in encoding))
                     for start in range(0, len(views), _OBJECTS_AT_ONCE):
-                        self._redraw(encoding, index, views[start : start + _OBJECTS_AT_ONCE])
+                        self._redraw(crop, own, views[start : start + _OBJECTS_AT_ONCE])
         return enlarged
 
-    def _redraw(self, encoding: Encoding, window: int, views: list[np.ndarray]) -> None:
+    def _redraw(self, crop: np.ndarray, encoding: Encoding, views: list[np.ndarray]) -> None:
         """Overwrite the rough logits of the objects in one window."""
-        hints, boxes = zip(*(prompt(view, self.side) for view in views), strict=True)
-        repeated = Encoding(*(level[window].expand(len(views), -1, -1, -1) for level in encoding))
-        masks = self.outliner(repeated, devices.tensor(np.stack(hints)), devices.tensor(np.stack(boxes)))
+        hints, boxes = map(np.stack, zip(*(prompt(view, self.side) for view in views), strict=True))
+        masks = self.outliner(*map(devices.tensor, (crop[None], hints, boxes)), encoding)
         for view, mask in zip(views, devices.array(masks.clamp(ABSENT, -ABSENT)), strict=True):
             view[:] = resize(mask, view.shape)

@@ -4,12 +4,16 @@ The frames around the picture are rendered and real flow is run on them, so its 
 Velocities are fields on the flow grid, in cells a frame.
 """
 
+import math
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
+from uvos.cues.camera import magnitude
 from uvos.cues.dis import halved_grey
 from uvos.cues.fields import flow_shape, pixel_grid, pull
-from uvos.io.frames import resize
+from uvos.io.frames import resize, resize_labels
 from uvos.training.scenes import SHAPE, Scene
 
 REACH = 3
@@ -41,20 +45,43 @@ def _affine(random: _Random, centre: np.ndarray, radius: float) -> np.ndarray:
     return cv2.transform((_GRID - centre).astype(np.float32), matrix / radius)
 
 
-def _own_velocity(alpha: np.ndarray, random: _Random) -> np.ndarray:
-    """An object travels, travels with swinging limbs, or stays in place and moves one part."""
+def _own_velocity(alpha: np.ndarray, random: _Random, leads: bool) -> np.ndarray:
+    """An object travels, often with swinging limbs. One that ``leads`` may dance or move one part instead."""
     cells = _GRID[alpha >= alpha.max() / 2]
     centre, radius = cells.mean(0), float(np.sqrt(len(cells))) / 2 + 2
     speed = _log_uniform(random, 0.25, min(10, 1.5 + radius / 4))
-    limbs = _smooth_noise(random, max(8.0, radius * 0.8)) * min(speed, radius / 20) * random.uniform(0.2, 0.8)
-    kind = random.random()
+    limbs = _smooth_noise(random, max(8.0, radius * 0.8))
+    kind = random.uniform(0 if leads else 0.3, 1)
     if kind < 0.12:
         reach = (
             np.square(_GRID - cells[random.integers(len(cells))]).sum(-1, keepdims=True) / (0.6 * radius) ** 2
         )
         return np.exp(-reach) * _heading(random) * min(speed + 0.5, radius / 10)
+    if kind < 0.3:
+        return (limbs + _affine(random, centre, radius)) * radius * random.uniform(0.03, 0.12)
     travel = speed * _heading(random) + _affine(random, centre, radius) * min(speed / 4, radius / 50)
-    return travel + limbs if kind < 0.65 else travel
+    return travel + limbs * min(speed, radius / 20) * random.uniform(0.2, 0.8) if kind < 0.75 else travel
+
+
+def top_speed(own_motion: np.ndarray, alpha: np.ndarray) -> float:
+    """Of the fastest fifth of an object."""
+    return float(np.quantile(magnitude(own_motion[alpha >= alpha.max() / 2]), 0.8))
+
+
+def fidgeting(labels: np.ndarray, top_speed: float, random: _Random) -> Callable[[int], np.ndarray]:
+    """How far the labelled bystanders have swayed at each time, beside something that has ``top_speed``."""
+    labels = cv2.dilate(resize_labels(labels, _SHAPE), np.ones((3, 3), np.uint8))
+    pace = min(top_speed * random.uniform(0.04, 0.3), 1.5)
+    count = int(labels.max()) + 1
+    vigour = (pace * random.exponential(0.6, count).clip(max=1.8) * (np.arange(count) > 0))[labels][..., None]
+
+    def mode() -> np.ndarray:
+        sway = (random.normal(size=(count, 2)) * (0.8, 0.4))[labels]
+        field = vigour * (sway + 0.7 * _smooth_noise(random, random.uniform(10, 35)))
+        return cv2.blur(field.astype(np.float32), (5, 5))
+
+    drift, turn, rate = mode(), mode(), random.uniform(0.15, 0.8)
+    return lambda time: (drift * math.sin(rate * time) + turn * (1 - math.cos(rate * time))) / rate
 
 
 def _nearness(random: _Random) -> np.ndarray:
@@ -74,16 +101,16 @@ def _disturbance(random: _Random) -> np.ndarray:
 
 def _choose_movers(scene: Scene, alphas: list[np.ndarray], random: _Random) -> np.ndarray:
     """For each label, the label of the object that it moves as, or 0. Riders mostly go with their mounts."""
-    groups = np.zeros(len(alphas) + 1, np.uint8)
+    groups = np.zeros(scene.label_count, np.uint8)
     if random.random() < 0.14:
         return groups
     share = 0.85 if len(alphas) == 1 else random.uniform(0.35, 0.75)
     for index, alpha in enumerate(alphas):
         groups[index + 1] = (index + 1) * (random.random() < share and alpha.sum() > 30)
-        if not scene.layers[index].pasted:
+        if not scene.layers[index].pasted or random.random() < 0.3:
             rim = cv2.dilate(alpha, np.ones((5, 5), np.uint8))
             contact = [float((rim * other).sum()) for other in alphas[:index]]
-            if contact and max(contact) > 0.25 * float((rim - alpha).sum()):
+            if contact and max(contact) > 0.2 * float((rim - alpha).sum()):
                 groups[index + 1] = groups[np.argmax(contact) + 1]
     return groups
 
@@ -99,7 +126,11 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
     """Grey frames from ``REACH`` before the scene to ``REACH`` after it, and its table of movers."""
     alphas = [resize(layer.alpha, _SHAPE) for layer in scene.layers]
     groups = _choose_movers(scene, alphas, random)
-    own = {group: _own_velocity(alphas[group - 1], random) for group in np.unique(groups[groups > 0])}
+    moving = np.unique(groups[groups > 0]).tolist()
+    own = {group: _own_velocity(alphas[group - 1], random, leads=len(moving) < 3) for group in moving}
+    fastest = max((top_speed(own[group], alphas[group - 1]) for group in moving), default=0)
+    bystanders = scene.labels() * (scene.onlookers.any() or random.random() < 0.4)
+    sway = fidgeting(bystanders * (groups[bystanders] == 0), fastest, random)
 
     pace = 0.0 if random.random() < 0.15 else _log_uniform(random, 0.15, 8)
     camera = (
@@ -120,8 +151,8 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
         np.zeros(_SHAPE),
     )
     backdrop = _without(halved_grey(scene.backdrop).astype(np.float32), holes.clip(0, 1).astype(np.float32))
-    layers: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    for layer, alpha, group in zip(scene.layers, alphas, groups[1:], strict=True):
+    layers: list[tuple[np.ndarray, np.ndarray, bool]] = []
+    for layer, alpha, group in zip(scene.layers, alphas, groups[1:], strict=False):
         x, y, width, height = cv2.boundingRect(
             (alphas[group - 1] if group else alpha).round().astype(np.uint8)
         )
@@ -132,16 +163,17 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
             flatten, lean = random.uniform(-0.5, 0.3), random.uniform(-0.9, 0.9)
             cast = np.array([[1, lean, -lean * foot], [0, flatten, (1 - flatten) * foot]])
             shadow = cv2.blur(cv2.warpAffine(alpha, cast, _SHAPE[::-1]), (3, 3)) * random.uniform(0.3, 0.7)
-            layers.insert(0, (np.zeros_like(alpha), shadow, velocity))
-        layers.append((halved_grey(layer.image).astype(np.float32), alpha, velocity))
+            layers.insert(0, (cv2.merge([np.zeros_like(alpha), shadow]), velocity, False))
+        layers.append((cv2.merge([halved_grey(layer.image) * alpha, alpha]), velocity, not group))
 
-    noise = random.uniform(0.3, 2.5)
+    noise, change = random.uniform(0.3, 2.5), random.normal(0, 0.06)
     frames = []
     for time in range(-REACH, REACH + 1):
         shake = random.normal(0, 0.15 * min(pace, 2) * bool(time), 2).astype(np.float32)
-        frame = pull(backdrop, (shake - time * ground).astype(np.float32))
-        for grey, alpha, velocity in layers:
-            moved = pull(cv2.merge([grey * alpha, alpha]), shake - time * velocity)
+        swayed, elapsed = shake - sway(time), float(time + change * time**2)
+        frame = pull(backdrop, (swayed - elapsed * ground).astype(np.float32))
+        for picture, velocity, stands in layers:
+            moved = pull(picture, (swayed if stands else shake) - elapsed * velocity)
             frame = frame * (1 - moved[..., 1]) + moved[..., 0]
         frames.append(cv2.convertScaleAbs(frame + noise * random.standard_normal(_SHAPE, np.float32)))
     return frames, groups

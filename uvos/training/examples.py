@@ -64,6 +64,15 @@ class Example:
         return bool(self.group.attrs["held_back"])
 
     @property
+    def filmed(self) -> bool:
+        """Whether its motion is real."""
+        return bool(self.group["motions/0"].attrs["filmed"])
+
+    @property
+    def crowded(self) -> bool:
+        return bool(self.group["motions/0"].attrs.get("crowded"))
+
+    @property
     def separate(self) -> bool:
         """Whether each label is surely one object."""
         return self.source != "duts" and self.sequence not in _JOINT_LABELS
@@ -78,6 +87,13 @@ class Example:
     def features(self) -> np.ndarray:
         """(22, 39, 768) int8, in units of ``FEATURE_STEP``."""
         return self.group["features"][()]
+
+    def movers(self) -> np.ndarray:
+        """As in ``motion``, without reading the flows."""
+        return self.group["motions/0/movers"][()]
+
+    def motion(self) -> Motion:
+        return next(self.motions())
 
     def motions(self) -> Iterator[Motion]:
         for motion in self.group["motions"].values():

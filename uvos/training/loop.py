@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from uvos import devices
 from uvos.io.atomic import atomic
+from uvos.training.examples import prepared
 from uvos.weights import Network, load, record, save
 
 RESEARCH_ONLY = "Research and non-commercial use only, as the training data is."
@@ -60,8 +61,9 @@ def warm_cosine(progress: float) -> float:
 def fit(
     run: Run,
     network: nn.Module,
-    loss_of: Callable[[np.random.Generator], Tensor],
+    loss_of: Callable[[Any], Tensor],
     *,
+    draw: Callable[[np.random.Generator], Any] | None = None,
     steps: int,
     optimiser: torch.optim.Optimizer,
     schedule: Callable[[float], float] = warm_cosine,
@@ -69,6 +71,7 @@ def fit(
 ) -> int:
     """Minimise ``loss_of``, which draws its batch from the generator and runs in mixed precision.
 
+    With ``draw``, other processes make the batches from the generator, and ``loss_of`` is given those.
     Each step's randomness depends only on the seed and the step, so a resumed run ends with the same weights.
     ``schedule`` maps progress in [0, 1) to a factor on the learning rates. Returns the number of steps.
     """
@@ -84,14 +87,17 @@ def fit(
 
     network.train()
     recent: list[Tensor] = []  # Reading a loss waits for the GPU, so they are read in bulk.
-    bar = tqdm(range(len(losses), steps), run.output.stem, steps, initial=len(losses), mininterval=5)
-    for step in bar:
-        generator = np.random.default_rng([run.seed, step])
-        torch.manual_seed(int(generator.integers(2**31)))
+    remaining = range(len(losses), steps)
+    generators = [np.random.default_rng([run.seed, step]) for step in remaining]
+    seeds = [int(generator.integers(2**31)) for generator in generators]
+    batches = prepared(draw, generators) if draw else generators
+    bar = tqdm(remaining, run.output.stem, steps, initial=len(losses), mininterval=5)
+    for step, seed, batch in zip(bar, seeds, batches, strict=True):
+        torch.manual_seed(seed)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * schedule(step / steps)
         with devices.mixed_precision():
-            loss = loss_of(generator)
+            loss = loss_of(batch)
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), gradient_limit)

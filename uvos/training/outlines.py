@@ -1,166 +1,173 @@
 """Recipe for ``outlines.safetensors``: SAM's mask decoder, tuned to finish rough masks."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from uvos import devices, weights
 from uvos.cues.fields import pull
-from uvos.fusion.crops import ABSENT, Box, prompt, square
-from uvos.fusion.encoder import Encoder, Encoding
-from uvos.fusion.evidence import spread
-from uvos.fusion.network import MotionNetwork, prepare
-from uvos.fusion.outlines import REACH
+from uvos.fusion.crops import ABSENT, REACH, Box, prompt, square
+from uvos.fusion.encoder import Encoder
+from uvos.fusion.evidence import LOGIT_STEP, quantised, spread
+from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize, resize_labels
 from uvos.models import SAM2_TINY
-from uvos.scoring.measures import jaccard
+from uvos.training.bank import Judge, load_bank
 from uvos.training.examples import Example, read_examples, sampling_odds
+from uvos.training.fusion import judged
+from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 from uvos.training.losses import mask_loss
 
-STEPS = 2500
-BATCH = 4
-SIDE = 448
-CROPS = 2400
+STEPS = 4000
+BATCH = 12
+SIDES = (672, 672, 896)
+"""Each batch takes one."""
 
 
-@dataclass(frozen=True)
-class View:
-    """One object of an example, as SAM's frozen encoder sees it."""
+class Views(NamedTuple):
+    """Crops of side S, each around one object. Tensors pass between processes without a copy."""
 
-    labels: list[int]
-    """The instances that make up the object."""
-    window: Box
-    encoding: Encoding
-
-
-@dataclass(frozen=True)
-class Sample:
-    encoding: Encoding
-    rough: np.ndarray
-    """(S/4, S/4) logits"""
-    truth: np.ndarray
-    """(S/2, S/2) coverage"""
+    crops: Tensor
+    hints: Tensor
+    boxes: Tensor
+    truth: Tensor
+    """(B, S, S) coverage, out of 255"""
 
 
-def choose(examples: list[Example], random: np.random.Generator) -> list[Example]:
-    """COCO's polygons are coarser than SAM's own outlines, so they stay out."""
-    usable = [example for example in examples if example.source != "coco" and not example.held_back]
-    odds = sampling_odds([example.sequence for example in usable])
-    return [
-        usable[index] for index in random.choice(len(usable), min(CROPS, len(usable)), replace=False, p=odds)
-    ]
-
-
-def view(example: Example, encoder: Encoder, random: np.random.Generator) -> View | None:
-    instances, movers = example.instances(), next(example.motions()).movers
-    visible = np.flatnonzero(np.bincount(instances.ravel())[1:] > 200) + 1
-    if not len(visible):
-        return None
-    label = random.choice(moving if len(moving := visible[movers[visible] > 0]) else visible)
-    labels = np.flatnonzero(movers == movers[label]).tolist() if movers[label] else [int(label)]
-    box = Box.around(np.isin(instances, labels))
-    # Sometimes the window is far too large, as it is when objects share it.
-    slack = random.uniform(-0.08, 0.6 if random.random() < 0.25 else 0.1, 4) * max(box.shape) * (-1, -1, 1, 1)
-    window = Box(*(box + slack).astype(int).tolist()).with_margin(instances.shape)
-    with devices.inference():
-        encoding = encoder(square(example.image()[window.slices], SIDE)[None])
-    return View(labels, window, Encoding(*(level.cpu() for level in encoding)))
-
-
-def sample(example: Example, seen: View, network: MotionNetwork) -> Sample:
-    image, instances, motion = example.image(), example.instances(), next(example.motions())
-    with devices.inference():
-        outputs = network([prepare(image, example.features(), motion.before, motion.after)])
-    moves = motion.movers[seen.labels[0]] > 0
-    logits = devices.array((outputs.moving if moves else outputs.objectness)[0]).clip(ABSENT, -ABSENT)
-    truth = np.isin(instances, seen.labels)
-    rivals = (motion.movers[instances] if moves else instances) > 0
+def _rough(logits: np.ndarray, truth: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """An object's share of the logits. What the network wrongly joins to it stays, as it would in use."""
     owners = resize_labels(np.where(truth, 1, 2 * rivals).astype(np.uint8), logits.shape)
-    # Whatever the network wrongly joins to the object stays in the rough mask, as it would in use.
     _, blobs = cv2.connectedComponents(((logits > 0) & (owners != 2)).view(np.uint8))
-    owners[np.isin(blobs, blobs[owners == 1]) & (blobs > 0)] = 1
-    claimed = resize_labels(spread(owners[::2, ::2], REACH), logits.shape) == 1
-    rough = resize(np.where(claimed, logits, np.float32(ABSENT)), image.shape)
-    return Sample(
-        seen.encoding,
-        square(rough[seen.window.slices], SIDE // 4),
-        square(truth[seen.window.slices].astype(np.float32), SIDE // 2).astype(np.float16),
-    )
+    joined = np.isin(blobs, blobs[owners == 1]) & (blobs > 0)
+    # What it misses altogether still gets a track, from other frames.
+    owners = np.where(joined if joined.any() else owners == 1, 1, 2 * ((owners == 2) & (logits > 0)))
+    claimed = resize_labels(spread(owners[::2, ::2].astype(np.uint8), REACH), logits.shape) == 1
+    return np.where(claimed, logits, np.float32(ABSENT))
 
 
 def _spoilt(rough: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The motion network has seen these examples; on new footage its outlines wander and it drops parts."""
 
     def noise(cells: int, channels: int = 1) -> np.ndarray:
-        return cv2.resize(
-            random.standard_normal((cells, cells, channels), np.float32),
-            rough.shape,
-            interpolation=cv2.INTER_CUBIC,
-        )
+        coarse = random.standard_normal((cells, cells, channels), np.float32)
+        return cv2.resize(coarse, rough.shape, interpolation=cv2.INTER_CUBIC)
 
-    severity = random.random()
-    moved = pull(cv2.GaussianBlur(rough, (0, 0), 0.3 + 1.5 * severity), noise(10, 2) * 1.5 * severity)
+    severity, cell = random.random(), len(rough) / 112
+    blurred = cv2.GaussianBlur(rough, (0, 0), cell * (0.2 + 1.5 * severity))
+    moved = pull(blurred, noise(10, 2) * 1.5 * cell * severity)
     return moved * (1 - 0.4 * severity) + severity * (1.5 * noise(5) + noise(12)) * (moved > ABSENT + 1)
 
 
-def predict(outliner: Outliner, batch: list[Sample], roughs: list[np.ndarray]) -> Tensor:
-    hints, boxes = (
-        devices.tensor(np.stack(parts))
-        for parts in zip(*(prompt(each, SIDE) for each in roughs), strict=True)
+def _choose_object(
+    example: Example, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, bool] | None:
+    """Its mask, the mask of all objects like it, and whether it moves. A rider may come with the mount."""
+    instances, movers = example.instances(), example.movers()
+    visible = np.flatnonzero(np.bincount(instances[::2, ::2].ravel())[1:] > 50) + 1
+    if not len(visible):
+        return None
+    label = random.choice(moving if len(moving := visible[movers[visible] > 0]) else visible)
+    if not movers[label]:
+        return instances == label, instances > 0, False
+    groups = movers.take(instances)
+    return groups == movers[label] if random.random() < 0.4 else instances == label, groups > 0, True
+
+
+def _view(
+    example: Example, logits: np.ndarray, side: int, random: np.random.Generator
+) -> list[np.ndarray] | None:
+    if not (chosen := _choose_object(example, random)):
+        return None
+    truth, rivals, moves = chosen
+    rough = resize(_rough(logits[0 if moves else 1] * np.float32(LOGIT_STEP), truth, rivals), truth.shape)
+    box = Box.around(truth if random.random() < 0.3 or rough.max() <= 0 else rough > 0)
+    # Sometimes the window is far too large, as it is when objects share it.
+    slack = (
+        random.uniform(-0.03, 0.7 if random.random() < 0.25 else 0.08, 4) * max(box.shape) * (-1, -1, 1, 1)
     )
-    levels = zip(*(each.encoding for each in batch), strict=True)
-    logits = outliner(Encoding(*(torch.cat(level).to(devices.device()) for level in levels)), hints, boxes)
-    return F.interpolate(logits[:, None], scale_factor=2.0, mode="bilinear")[:, 0]
+    window = Box(*(box + slack).astype(int).tolist()).with_margin(truth.shape)
+    mirror = np.s_[:, :: random.choice([-1, 1])]
+    crop, rough, cover = (
+        each[window.slices][mirror] for each in (example.image(), rough, truth * np.uint8(255))
+    )
+    crop = cv2.convertScaleAbs(square(crop, side), alpha=random.uniform(0.75, 1.15))
+    return [crop, *prompt(_spoilt(square(rough, side // 4), random), side), square(cover, side)]
 
 
-def _jaccard(outliner: Outliner, samples: list[Sample]) -> float:
-    with devices.inference():
-        pairs = [
-            (devices.array(predict(outliner, [each], [each.rough])[0]) > 0, each.truth > 0.5)
-            for each in samples
-        ]
-    return round(100 * float(np.mean([jaccard(*pair) for pair in pairs])), 1)
+def _stacked(views: Sequence[Sequence[np.ndarray]]) -> Views:
+    return Views(*(torch.from_numpy(np.stack(parts)) for parts in zip(*views, strict=True)))
+
+
+def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """Errors count more where object and background mix: along outlines, and on thin parts."""
+    nearby = F.avg_pool2d(F.avg_pool2d(truth[:, None], 4), 5, 1, 2, count_include_pad=False)
+    weight = (F.interpolate(nearby, scale_factor=4.0)[:, 0] - truth).abs()
+    errors = F.binary_cross_entropy_with_logits(logits, truth, weight, reduction="none")
+    return mask_loss(logits, truth) + 0.4 * errors.sum((1, 2)) / (weight.sum((1, 2)) + 500)
 
 
 def train(run: Run) -> None:
-    examples, random = read_examples(run.examples), np.random.default_rng(run.seed)
-    sam, network = load_sam(), weights.load(MotionNetwork(), run.weights["fusion"])
-    encoder = Encoder(sam)
+    examples = read_examples(run.examples)
+    judge = Judge(weights.load(MotionNetwork(), run.weights["fusion"]))
+    roughs = [
+        quantised(logits.clip(ABSENT, -ABSENT), LOGIT_STEP)
+        for logits in judged(judge, load_bank(examples), range(len(examples)))
+    ]
+    odds = sampling_odds([example.sequence for example in examples], 0.4)
+    # COCO's polygons are coarser than SAM's own outlines, so they stay out.
+    odds *= [example.source != "coco" and not example.held_back for example in examples]
+    odds /= odds.sum()
+    sam, size = load_sam(), run.batch or BATCH
+    encoder, outliner = Encoder(sam), run.network(lambda: Outliner(sam))
 
-    def prepared(chosen: list[Example]) -> list[Sample]:
-        views = (
-            (example, view(example, encoder, random)) for example in tqdm(chosen, "encoding", mininterval=5)
-        )
-        return [sample(example, seen, network) for example, seen in views if seen]
+    def draw(random: np.random.Generator) -> Views:
+        side, views = int(random.choice(SIDES)), []
+        while len(views) < size:
+            row = random.choice(len(examples), p=odds)
+            views += filter(None, [_view(examples[row], roughs[row], side, random)])
+        return _stacked(views)
 
-    chosen = choose(examples, random)
-    samples = prepared(chosen)
-    held_back = prepared([example for example in examples if example.held_back and example.sequence])
-    outliner = run.network(lambda: Outliner(sam))
+    def outlined(views: Views) -> Tensor:
+        with torch.no_grad():
+            encoding = encoder(views.crops.numpy())
+        return outliner(*(part.to(devices.device()) for part in views[:3]), encoding)
 
-    def loss_of(random: np.random.Generator) -> Tensor:
-        batch = [samples[index] for index in random.integers(len(samples), size=BATCH)]
-        logits = predict(outliner, batch, [_spoilt(each.rough, random) for each in batch])
-        return mask_loss(logits, devices.tensor(np.stack([each.truth for each in batch])).float()).mean()
+    def loss_of(views: Views) -> Tensor:
+        return _outline_loss(outlined(views), views.truth.to(devices.device()) / 255).mean()
 
     groups = [
-        {"params": outliner.decoder.parameters(), "lr": 6e-5},
-        {"params": outliner.inlets.parameters(), "lr": 2e-3},
+        {"params": outliner.decoder.parameters(), "lr": 1.2e-4},
+        {"params": [*outliner.inlets.parameters(), *outliner.detail.parameters()], "lr": 2e-3},
     ]
     outliner.prompts.requires_grad_(False)
-    steps = fit(run, outliner, loss_of, steps=STEPS, optimiser=torch.optim.AdamW(groups, fused=True))
+    steps = fit(
+        run, outliner, loss_of, draw=draw, steps=STEPS, optimiser=torch.optim.AdamW(groups, fused=True)
+    )
+
+    def finished(row: int) -> np.ndarray:
+        """Everything that moves, outlined in one window."""
+        image = examples[row].image()
+        rough = resize(roughs[row][0] * np.float32(LOGIT_STEP), image.shape)
+        window = Box.around(rough > 0).with_margin(image.shape).slices
+        view, crop = rough[window], square(image[window], SIDES[0])
+        with devices.inference():
+            logits = outlined(_stacked([[crop, *prompt(view, SIDES[0]), crop]]))
+        view[:] = resize(devices.array(logits[0]), view.shape)
+        return rough > 0
+
+    held_back = [row for row, example in enumerate(examples) if example.held_back and example.filmed]
     run.save(
         outliner,
-        data=sorted({example.source for example in chosen}),
-        recipe=f"uvos.training.outlines: {steps} steps of {BATCH} from {len(samples)} crops",
-        score={"J of held-back filmed crops": _jaccard(outliner, held_back)} if held_back else {},
+        data=sorted({example.source for example in examples} - {"coco"}),
+        recipe=f"uvos.training.outlines: {steps} steps of {size} from {np.count_nonzero(odds)} examples",
+        score=held_back_scores([examples[row] for row in held_back], map(finished, held_back)),
         licence=f"{RESEARCH_ONLY} Derived from {SAM2_TINY.name} (Meta, Apache-2.0).",
         cues={"flow": run.flow},
     )

@@ -1,12 +1,11 @@
 """Composing training pictures: a photograph, with objects from other photographs pasted onto it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from uvos.io.frames import resize
+from uvos.training.sprites import Sprite, largest, pick
 
 SHAPE = (480, 854)
 Photo = tuple[np.ndarray, np.ndarray]
@@ -20,6 +19,7 @@ class Layer:
     image: np.ndarray
     alpha: np.ndarray
     pasted: bool
+    """False for an object of the photograph itself, which leaves a hole in the backdrop when it moves."""
 
 
 @dataclass
@@ -27,23 +27,30 @@ class Scene:
     backdrop: np.ndarray
     layers: list[Layer]
     """From far to near. Layer ``i`` has the label ``i + 1``."""
+    onlookers: np.ndarray = field(default_factory=lambda: np.zeros(SHAPE, np.uint8))
+    """Numbers the members of a crowd that is painted on the backdrop. Their labels follow the layers'."""
 
-    def flatten(self) -> Photo:
-        image, labels = self.backdrop, np.zeros(SHAPE, np.uint8)
-        for label, layer in enumerate(self.layers, 1):
-            if layer.pasted:
+    @property
+    def label_count(self) -> int:
+        """The background's included."""
+        return 1 + len(self.layers) + int(self.onlookers.max())
+
+    def image(self) -> np.ndarray:
+        image = self.backdrop
+        for layer in self.layers:
+            if layer.image is not image:
                 image = cv2.blendLinear(layer.image, image, layer.alpha, 1 - layer.alpha)
+        return image
+
+    def labels(self) -> np.ndarray:
+        labels = (self.onlookers + np.uint8(len(self.layers))) * (self.onlookers > 0)
+        for label, layer in enumerate(self.layers, 1):
             labels[layer.alpha > 0.5] = label
-        return image, labels
+        return labels
 
 
 def _place(values: np.ndarray, transform: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
     return cv2.warpAffine(values, transform, SHAPE[::-1], flags=cv2.INTER_LINEAR, borderMode=border)
-
-
-def _largest(labels: np.ndarray, most: int) -> list[int]:
-    areas = np.bincount(labels.ravel())[1:]
-    return [int(index) + 1 for index in np.argsort(-areas)[:most] if areas[index] >= 60]
 
 
 def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
@@ -60,7 +67,7 @@ def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
     transform = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
     backdrop = _place(image, transform, cv2.BORDER_REFLECT)
     layers = []
-    for label in _largest(labels, 10):
+    for label in largest(labels, 10):
         mask = (labels == label).astype(np.float32)
         alpha, mirrored = _place(mask, transform), _place(mask, transform, cv2.BORDER_REFLECT)
         # A mirror image that stands apart is a look-alike; one that touches the object is part of it.
@@ -73,38 +80,24 @@ def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
     return Scene(backdrop, layers)
 
 
-def cut_out(draw_photo: Callable[[], Photo], random: np.random.Generator) -> Photo:
-    """An object that is large enough to paste and not cut off by its frame, with its float32 matte."""
-    for _ in range(50):
-        image, labels = draw_photo()
-        for label in random.permutation(_largest(labels, 3)):
-            mask = (labels == label).astype(np.uint8)
-            x, y, width, height = cv2.boundingRect(mask)
-            on_border = mask[0].sum() + mask[-1].sum() + mask[:, 0].sum() + mask[:, -1].sum()
-            if mask.sum() > 2500 and on_border < 0.1 * (width + height):
-                box = np.s_[max(0, y - 2) : y + height + 2, max(0, x - 2) : x + width + 2]
-                return image[box], mask[box].astype(np.float32)
-    return image, (labels > 0).astype(np.float32)
+def paste(sprite: Sprite, size: float, centre: np.ndarray, tilt: float, random: np.random.Generator) -> Layer:
+    """A layer in which the sprite's box has the area ``size`` squared, turned by ``tilt`` degrees."""
+    sprite = sprite.scaled(min(size / np.sqrt(sprite.alpha.size), 1.8), random)
+    middle = np.array(sprite.alpha.shape[::-1]) / 2
+    transform = cv2.getRotationMatrix2D(middle.tolist(), tilt, 1)
+    transform[:, 2] += centre - middle
+    return Layer(
+        _place(sprite.image, transform, cv2.BORDER_REPLICATE), _place(sprite.alpha, transform), pasted=True
+    )
 
 
-def paste(sprite: Photo, size: float, centre: np.ndarray, random: np.random.Generator) -> Layer:
-    """A layer in which the sprite's box has the area ``size`` squared."""
-    scale = min(size / np.sqrt(sprite[1].size), 1.6)
-    shape = tuple(max(4, round(side * scale)) for side in sprite[1].shape)
-    image, alpha = (resize(part, shape)[:, :: 1 if centre[0] % 2 < 1 else -1] for part in sprite)
-    image = cv2.convertScaleAbs(image, alpha=random.uniform(0.75, 1.1))
-    transform = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), random.normal(0, 5), 1)
-    transform[:, 2] += centre - (shape[1] / 2, shape[0] / 2)
-    return Layer(_place(image, transform), _place(np.ascontiguousarray(alpha), transform), pasted=True)
-
-
-def populate(scene: Scene, draw_photo: Callable[[], Photo], count: int, random: np.random.Generator) -> None:
+def populate(scene: Scene, sprites: list[Sprite], count: int, random: np.random.Generator) -> None:
     """Paste ``count`` objects. Each may be a look-alike of the one before, and may touch it."""
     sprite, size, centre = None, 0.0, np.zeros(2)
-    for _ in range(count):
+    for _ in range(count if sprites else 0):
         touching = sprite is not None and random.random() < 0.45
         if sprite is None or random.random() < 0.6:
-            sprite = cut_out(draw_photo, random)
+            sprite = pick(sprites, random)
         if touching:
             centre = centre + size * np.array(
                 [random.choice([-1, 1]) * random.uniform(0.4, 0.9), random.normal(0, 0.2)]
@@ -113,4 +106,43 @@ def populate(scene: Scene, draw_photo: Callable[[], Photo], count: int, random: 
         else:
             centre = random.uniform((0.08, 0.25), (0.92, 0.85)) * SHAPE[::-1]
             size = np.exp(random.uniform(np.log(35), np.log(290)))
-        scene.layers.append(paste(sprite, size, centre, random))
+        scene.layers.append(paste(sprite, size, centre, random.normal(0, 5), random))
+
+
+def _strokes(image: np.ndarray, paths: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """``image`` with faint lines of one colour."""
+    colour = (random.choice([25, 60, 190, 235]) + random.normal(0, 20, 3)).clip(0, 255)
+    drawn = cv2.polylines(image.copy(), paths, False, colour.tolist(), 1, cv2.LINE_AA)
+    opacity = random.uniform(0.35, 1)
+    return cv2.addWeighted(drawn, opacity, image, 1 - opacity, 0)
+
+
+def _fan(start: np.ndarray, length: float, count: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Slightly sagging lines from about one point, mostly upwards."""
+    along, heading = np.linspace(0, 1, 12)[:, None], random.normal(0, 1)
+    sag = random.exponential(0.04) * length * along * (1 - along) * (0, 1)
+    paths = []
+    for angle in heading + random.normal(0, random.uniform(0.03, 0.3), count):
+        path = start + random.normal(0, 3, 2) + along * length * (np.sin(angle), -np.cos(angle)) + sag
+        paths.append(path.round().astype(np.int32))
+    return paths
+
+
+def tether(scene: Scene, random: np.random.Generator) -> None:
+    """Give the nearest object thin parts: a pole, a leash or rigging, labelled as widely as people do."""
+    layer, picture = scene.layers[-1], scene.image()
+    if len(points := np.argwhere(layer.alpha > 0.5)) > 600:
+        start, length = points[random.integers(len(points)), ::-1], len(points) ** 0.5 * random.uniform(1, 4)
+        paths = _fan(start, length, random.choice([1, 1, 2, 4, 8, 12]), random)
+        lines = cv2.polylines(np.zeros(SHAPE, np.float32), paths, False, 1, 2)
+        image = cv2.blendLinear(picture, _strokes(picture, paths, random), layer.alpha, 1 - layer.alpha)
+        layer.image, layer.alpha = image, np.maximum(layer.alpha, lines)
+
+
+def string_wires(scene: Scene, random: np.random.Generator) -> None:
+    """Lines that belong to no object, though they may pass behind one."""
+    start = random.uniform(0, 1, 2) * SHAPE[::-1]
+    spacing = random.normal(0, 25, 2)
+    half = _fan(np.zeros(2), 1000, 1, random)[0][-1]
+    paths = [np.array([start - half, start + half]) + wire * spacing for wire in range(random.integers(1, 6))]
+    scene.backdrop = _strokes(scene.backdrop, [path.astype(np.int32) for path in paths], random)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -17,7 +18,10 @@ from uvos.errors import UserError
 # Furniture, crockery and the like count as background: they are objects that footage seldom shows moving.
 _VOC_MOVABLE = (1, 2, 3, 4, 6, 7, 8, 10, 12, 13, 14, 15, 17, 19)
 _COCO_MOVABLE = ("person", "vehicle", "animal", "sports")
+_VOC_PERSON = 15
 _VOC_VOID = 255
+_HELD_BACK = 25
+"""One photograph in this many."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,10 @@ class Still:
     path: Path
     instances: Callable[[], np.ndarray]
     """Reads the (H, W) uint8 instance labels."""
+
+    @property
+    def held_back(self) -> bool:
+        return crc32(self.path.stem.encode()) % _HELD_BACK == 0
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         return read_rgb(self.path), self.instances()
@@ -42,15 +50,17 @@ def _duts_instances(mask: Path) -> np.ndarray:
     return (labels.clip(max=254) * salient).astype(np.uint8)
 
 
-def _voc_instances(root: Path, name: str) -> np.ndarray:
+def _voc_instances(root: Path, name: str, wanted: tuple[int, ...]) -> np.ndarray:
     objects, classes = (
         np.asarray(Image.open(root / f"Segmentation{kind}" / name)) for kind in ("Object", "Class")
     )
+    if not np.isin(classes, wanted).any():
+        return np.zeros_like(objects)
     # The void band straddles each outline, so its pixels go to the nearest labelled one.
     nearest = tuple(
         ndimage.distance_transform_edt(objects == _VOC_VOID, return_distances=False, return_indices=True)
     )
-    return objects[nearest] * np.isin(classes[nearest], _VOC_MOVABLE)
+    return objects[nearest] * np.isin(classes[nearest], wanted)
 
 
 def _coco_instances(image: dict, annotations: list[dict]) -> np.ndarray:
@@ -68,18 +78,20 @@ def _duts(root: Path) -> list[Still]:
     ]
 
 
-def _voc(root: Path) -> list[Still]:
+def _voc(root: Path, classes: tuple[int, ...] = _VOC_MOVABLE) -> list[Still]:
     return [
-        Still("voc", root / "JPEGImages" / f"{mask.stem}.jpg", partial(_voc_instances, root, mask.name))
+        Still(
+            "voc", root / "JPEGImages" / f"{mask.stem}.jpg", partial(_voc_instances, root, mask.name, classes)
+        )
         for mask in sorted(root.glob("SegmentationObject/*.png"))
     ]
 
 
-def _coco(root: Path) -> list[Still]:
+def _coco(root: Path, kinds: tuple[str, ...] = _COCO_MOVABLE) -> list[Still]:
     stills = []
     for listing in sorted(root.glob("annotations/instances_*.json")):
         content = json.loads(listing.read_bytes())
-        movable = {each["id"] for each in content["categories"] if each["supercategory"] in _COCO_MOVABLE}
+        movable = {each["id"] for each in content["categories"] if each["supercategory"] in kinds}
         annotations = defaultdict(list)
         for each in content["annotations"]:
             if each["category_id"] in movable and not each["iscrowd"]:
@@ -94,16 +106,29 @@ def _coco(root: Path) -> list[Still]:
     return stills
 
 
-_SOURCES = {"duts": (_duts, 1800), "voc": (_voc, 1500), "coco": (_coco, 1500)}
-"""Each set's reader, and how many of its pictures are used at most."""
+_SOURCES: dict[str, tuple[Callable[[Path], list[Still]], int]] = {
+    "duts": (_duts, 4200),
+    "voc": (_voc, 1900),
+    "coco": (_coco, 1300),
+}
+"""Each set's reader, and how many scenes are made from it at most."""
+_REUSE = 3
+"""The most scenes that are made from one photograph."""
 
 
 def find_stills(datasets: Mapping[str, Path]) -> list[Still]:
-    """An even sample from each of ``duts``, ``voc`` and ``coco`` that ``datasets`` names."""
+    """An even sample from each of ``duts``, ``voc`` and ``coco`` that ``datasets`` names, with repeats."""
     stills = []
     for name, (find, most) in _SOURCES.items():
         if name in datasets:
             if not (found := find(datasets[name])):
                 raise UserError(f"{datasets[name]}: no masks found; is it the root of {name}, as it unpacks?")
-            stills += [found[index] for index in np.unique(np.linspace(0, len(found) - 1, most).astype(int))]
+            count = min(most, _REUSE * len(found))
+            stills += [found[index * len(found) // count] for index in range(count)]
     return stills
+
+
+def find_people(datasets: Mapping[str, Path]) -> list[Still]:
+    """The photographs of the sets that have classes, with nothing but people labelled."""
+    voc = _voc(datasets["voc"], (_VOC_PERSON,)) if "voc" in datasets else []
+    return voc + (_coco(datasets["coco"], ("person",)) if "coco" in datasets else [])

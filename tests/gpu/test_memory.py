@@ -18,6 +18,7 @@ WORKSPACES = 200 * 10**6
 @pytest.fixture
 def backbone():
     """At so many patches, a frame outweighs whatever else is on the card."""
+    torch.cuda.empty_cache()  # Or its weights could pin a large block that an earlier test left.
     return Backbone(FeatureSettings.model_construct(patches=12_000))
 
 
@@ -30,6 +31,12 @@ def leave_free():
 
     yield cap
     torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def test_a_card_without_room_for_one_frame_is_an_error(backbone, leave_free):
+    leave_free(0)
+    with pytest.raises(UserError, match="too little free memory"):
+        list(devices.batched(backbone, PICTURES))
 
 
 def test_batches_are_halved_until_they_fit_and_give_the_same_features(backbone, leave_free):
@@ -49,9 +56,3 @@ def test_batches_are_halved_until_they_fit_and_give_the_same_features(backbone, 
     print(f"{one_frame // 10**6} MB a frame, batches of {sizes}, features differ by {max(errors):.2f} steps")
     assert sizes[0] == devices.GPU_FRAMES // 2 and devices.GPU_FRAMES // 4 in sizes
     assert max(errors) < 0.1 * np.abs(expected).mean()
-
-
-def test_a_card_without_room_for_one_frame_is_an_error(backbone, leave_free):
-    leave_free(0)
-    with pytest.raises(UserError, match="too little free memory"):
-        list(devices.batched(backbone, PICTURES))

@@ -1,5 +1,6 @@
 # Plans the run, and puts the plan's answers in the form that rules take.
 
+import atexit
 import gc
 import os
 import re
@@ -7,6 +8,7 @@ import shlex
 import sys
 
 gc.set_threshold(100_000)  # The graph of a thousand clips is millions of objects, none of them garbage.
+atexit.register(gc.freeze)  # Collecting them on the way out would take a quarter of a dry run.
 ROOT = Path(workflow.basedir).parent
 sys.path.insert(0, str(ROOT))  # A checkout runs its own code, whatever copy is installed.
 

@@ -79,7 +79,7 @@ def judged(judge: Judge, bank: Batch, rows: Sequence[int]) -> Iterator[np.ndarra
 
 
 def _odds(examples: Sequence[Example], bank: Batch) -> Tensor:
-    odds = sampling_odds([example.sequence if example.filmed else "" for example in examples], 0.4)
+    odds = sampling_odds([example.sequence if example.filmed else "" for example in examples], 0.35)
     odds *= [not example.held_back for example in examples]
     # Objects seldom meet, and telling them apart there is hard to learn: hardest where they move as one.
     meetings = []

@@ -114,11 +114,46 @@ def _overlapped(
         yield from _overlapped(compute, chain(unfinished, items), room // 2)
 
 
+class Linear:
+    """A frozen linear layer. On a CPU that multiplies bytes natively it runs in int8, at twice the speed.
+
+    Each token and each row of weights has a scale of its own, so one outlier coarsens no others.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self.bias = bias.detach().to(device(), precision())
+        self.in_bytes = device().type == "cpu" and torch.cpu._is_vnni_supported()
+        if self.in_bytes:
+            levels, steps = _quantised(weight.detach().float())
+            self.weight, self.steps = torch.ops.onednn.qlinear_prepack(levels, None), steps.flatten()
+        else:
+            self.weight = weight.detach().to(device(), precision())
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        if not self.in_bytes:
+            return torch.nn.functional.linear(tokens, self.weight, self.bias)
+        levels, steps = _quantised(tokens.to(precision()).contiguous())
+        unsigned = levels.view(torch.uint8).bitwise_xor_(128)  # oneDNN has no fast kernel for signed ones.
+        weights = self.weight, self.steps, torch.zeros_like(self.steps, dtype=torch.long)
+        product = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, *weights, None, 1.0, 0, precision(), "none", [], ""
+        )
+        return torch.addcmul(self.bias, product, steps, out=product)
+
+
+def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """(..., C) as int8 levels and a (..., 1) step. They stop at 126, which rounding may pass by one."""
+    # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
+    peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
+    steps = peaks.to(rows.dtype).clamp(min=1e-20) / 126
+    return (rows / steps).round_().to(torch.int8), steps
+
+
 def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Scaled dot-product attention over (batch, heads, tokens, channels).
 
     On a CPU, PyTorch's fused kernel gains nothing from bfloat16. Plain products over tables small enough
-    to stay in cache are 2.5 times as fast.
+    to stay in cache are three times as fast.
     """
     if query.device.type != "cpu" or query.dtype != torch.bfloat16:
         return torch.nn.functional.scaled_dot_product_attention(query, key, value)
@@ -127,7 +162,18 @@ def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     heads = max(1, table // (queries.shape[1] * keys.shape[1]))
     rows = max(1, table // keys.shape[1])
     attended = [
-        torch.cat([(part @ k.mT).softmax(-1) @ v for part in q.split(rows, 1)], 1)
+        _attend(part, k, v).flatten(0, 1)
         for q, k, v in zip(queries.split(heads), keys.split(heads), values.split(heads), strict=True)
+        for part in q.split(rows, 1)
     ]
-    return torch.cat(attended).unflatten(0, query.shape[:2])
+    return torch.cat(attended).unflatten(0, query.shape[:3])
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Half of softmax's time goes on guarding the range of its exponentials, which is seldom needed."""
+    weights = (queries @ keys.mT).exp_()
+    totals = weights.sum(-1, keepdim=True)
+    least, most = totals.aminmax()
+    if least > 1e-20 and most < 1e20:
+        return weights @ values / totals
+    return (queries @ keys.mT).softmax(-1) @ values

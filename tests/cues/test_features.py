@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from transformers import Dinov2Model
 
@@ -19,7 +20,7 @@ def test_the_backbone_agrees_with_the_reference_implementation():
         theirs = [reference.layernorm(states[block])[0, 1:] for block in BLOCKS]
     assert ours.shape == (8, 14, 768)
     for stored, expected in zip(torch.from_numpy(ours).flatten(0, 1).chunk(2, 1), theirs, strict=True):
-        assert torch.cosine_similarity(stored, expected).mean() > 0.97
+        assert torch.cosine_similarity(stored, expected).mean() > 0.98
 
 
 def test_attention_in_slices_equals_the_fused_kernel():
@@ -27,3 +28,11 @@ def test_attention_in_slices_equals_the_fused_kernel():
     sliced = devices.attention(query.bfloat16(), key.bfloat16(), value.bfloat16())
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)
     assert (sliced - expected).abs().max() < 0.03
+
+
+@pytest.mark.parametrize("offset", [-200, 200])
+def test_attention_survives_logits_whose_exponentials_do_not_fit(offset):
+    value = torch.randn(1, 1, 40, 4, generator=torch.Generator().manual_seed(0)).bfloat16()
+    query = torch.ones_like(value)
+    attended = devices.attention(query, query * offset, value)
+    assert (attended - value.mean(2)).abs().max() < 0.01

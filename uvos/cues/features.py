@@ -5,7 +5,7 @@ importing ``transformers`` takes as long as a dozen frames, and its attention is
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -38,12 +38,56 @@ def patch_grid(shape: tuple[int, ...], patches: int) -> tuple[int, int]:
     return rows, max(2, round(patches / rows))
 
 
+def _pair(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+
+def after_norm(weight: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> devices.Linear:
+    """A linear layer that takes over the gain and shift of the layer norm before it."""
+    return devices.Linear(weight * gain, bias + weight @ shift)
+
+
+def standardised(tokens: Tensor) -> Tensor:
+    """What is left of that layer norm."""
+    return F.layer_norm(tokens, tokens.shape[-1:], eps=1e-6)
+
+
+class Block:
+    """A transformer block as four linear layers, into which its norms' gains and layer scales are folded."""
+
+    def __init__(self, weights: Mapping[str, Tensor], name: str) -> None:
+        def pair(part: str) -> tuple[Tensor, Tensor]:
+            return _pair(weights, f"{name}.{part}")
+
+        def scaled(part: str, by: str) -> devices.Linear:
+            (weight, bias), scale = pair(part), weights[f"{name}.{by}.lambda1"]
+            return devices.Linear(weight * scale[:, None], bias * scale)
+
+        parts = [pair(f"attention.attention.{part}") for part in ("query", "key", "value")]
+        weight, bias = map(torch.cat, zip(*parts, strict=True))
+        self.split = after_norm(weight, bias, *pair("norm1"))
+        self.merge = scaled("attention.output.dense", "layer_scale1")
+        self.widen = after_norm(*pair("mlp.fc1"), *pair("norm2"))
+        self.narrow = scaled("mlp.fc2", "layer_scale2")
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        """(B, N, 384) to the same."""
+        query, key, value = (
+            self.split(standardised(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        )
+        tokens = tokens + self.merge(devices.attention(query, key, value).transpose(1, 2).flatten(2))
+        return tokens + self.narrow(F.gelu(self.widen(standardised(tokens))))
+
+
 class Backbone:
     def __init__(self, settings: FeatureSettings) -> None:
         self.patches = settings.patches
         stored = load_file(DINOV2_SMALL.fetch() / "model.safetensors")
+        self.layers = [Block(stored, f"encoder.layer.{index}") for index in range(max(BLOCKS))]
         self.weights = {
-            name: value.to(devices.device(), devices.precision()) for name, value in stored.items()
+            name: value.to(devices.device(), devices.precision())
+            for name, value in stored.items()
+            if not name.startswith("encoder.")
         }
         self._positions = cache(self._resized_positions)
 
@@ -62,35 +106,18 @@ class Backbone:
 
     def blocks(self, pixels: Tensor) -> list[Tensor]:
         """(B, 3, H, W) to the normalised output of each of ``BLOCKS``, (B, H / 14, W / 14, 384)."""
-        patches = F.conv2d(
-            pixels.to(devices.precision()),
-            *self._pair("embeddings.patch_embeddings.projection"),
-            stride=PATCH,
-        )
-        batch, _, rows, columns = patches.shape
+        projection = _pair(self.weights, "embeddings.patch_embeddings.projection")
+        patches = F.conv2d(pixels.to(devices.precision()), *projection, stride=PATCH)
+        batch, width, rows, columns = patches.shape
         summary = self.weights["embeddings.cls_token"].expand(batch, -1, -1)
         tokens = torch.cat([summary, patches.flatten(2).mT], 1) + self._positions(rows, columns)
         outputs = []
-        for index in range(max(BLOCKS)):
-            tokens = self._block(tokens, f"encoder.layer.{index}")
-            if index + 1 in BLOCKS:
-                outputs.append(self._norm(tokens, "layernorm")[:, 1:].unflatten(1, (rows, columns)))
+        for number, block in enumerate(self.layers, 1):
+            tokens = block(tokens)
+            if number in BLOCKS:
+                normed = F.layer_norm(tokens[:, 1:], (width,), *_pair(self.weights, "layernorm"), eps=1e-6)
+                outputs.append(normed.unflatten(1, (rows, columns)))
         return outputs
-
-    def _block(self, tokens: Tensor, name: str) -> Tensor:
-        normed = self._norm(tokens, f"{name}.norm1")
-        query, key, value = (
-            self._linear(normed, f"{name}.attention.attention.{part}")
-            .unflatten(2, (HEADS, -1))
-            .transpose(1, 2)
-            for part in ("query", "key", "value")
-        )
-        attended = devices.attention(query, key, value).transpose(1, 2).flatten(2)
-        update = self._linear(attended, f"{name}.attention.output.dense")
-        tokens = tokens.addcmul(update, self.weights[f"{name}.layer_scale1.lambda1"])
-        hidden = F.gelu(self._linear(self._norm(tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
-        update = self._linear(hidden, f"{name}.mlp.fc2")
-        return tokens.addcmul(update, self.weights[f"{name}.layer_scale2.lambda1"])
 
     def _resized_positions(self, rows: int, columns: int) -> Tensor:
         stored = self.weights["embeddings.position_embeddings"]
@@ -98,15 +125,6 @@ class Backbone:
         grid = stored[:, 1:].mT.unflatten(2, (side, side)).float()
         resized = F.interpolate(grid, (rows, columns), mode="bicubic").to(stored.dtype)
         return torch.cat([stored[:, :1], resized.flatten(2).mT], 1)
-
-    def _pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-
-    def _linear(self, tokens: Tensor, name: str) -> Tensor:
-        return F.linear(tokens, *self._pair(name))
-
-    def _norm(self, tokens: Tensor, name: str) -> Tensor:
-        return F.layer_norm(tokens, tokens.shape[-1:], *self._pair(name), eps=1e-6)
 
 
 def run(job: Job, settings: FeatureSettings) -> None:

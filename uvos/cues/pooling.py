@@ -18,6 +18,8 @@ from uvos.stage import Job
 Answer = TypeVar("Answer")
 _CELLS = 8
 """Logits to a patch, each way."""
+_SHARPNESS = 30
+"""Of the softmax over cosines that finds a patch's matches."""
 
 
 class Patches(NamedTuple):
@@ -26,25 +28,42 @@ class Patches(NamedTuple):
     levels: Tensor
     """(h, w): each patch's mean logit of moving"""
     descriptors: Tensor
-    """(h * w, C), unit length"""
+    """(h * w, C), of such length that their products are cosines times ``_SHARPNESS``"""
+
+
+class Opinion(NamedTuple):
+    """What another frame says of each patch. Both are (h * w,)."""
+
+    levels: Tensor
+    likeness: Tensor
+    """The cosine to the best match."""
 
 
 def patches_of(moving: Tensor, features: Tensor) -> list[Patches]:
     """From (B, 8h, 8w) logits and the (B, h, w, 768) stored features."""
     descriptors = F.normalize(features.flatten(1, 2)[..., FEATURE_CHANNELS // 2 :].float(), dim=-1)
-    return list(map(Patches, F.avg_pool2d(moving.clamp(-5, 5), _CELLS), descriptors.to(devices.precision())))
+    scaled = (descriptors * _SHARPNESS**0.5).to(devices.precision())
+    return list(map(Patches, F.avg_pool2d(moving.clamp(-5, 5), _CELLS), scaled))
 
 
-def correction(own: Patches, others: list[Patches]) -> Tensor:
+def exchange(first: Patches, second: Patches) -> tuple[Opinion, Opinion]:
+    """The second frame's opinion of the first, and the first's of the second, from one table of matches."""
+    matches = (first.descriptors @ second.descriptors.T).exp_()
+
+    def opinion(weights: Tensor, speaker: Patches) -> Opinion:
+        levels = speaker.levels.flatten().to(weights.dtype)
+        sums, totals = (torch.stack([levels, torch.ones_like(levels)]) @ weights).float()
+        return Opinion(sums / totals, weights.amax(0).float().log() / _SHARPNESS)
+
+    return opinion(matches.T, second), opinion(matches, first)
+
+
+def correction(own: Patches, opinions: list[Opinion]) -> Tensor:
     """(8h, 8w) to add to the logits: each patch takes the level of its matches, and keeps its own detail."""
     consensus = own.levels
-    if others:
-        opinions, trust = [], []
-        for other in others:
-            likeness = (own.descriptors @ other.descriptors.T).float()
-            opinions.append((30 * likeness).softmax(1) @ other.levels.flatten())
-            trust.append(5 * likeness.amax(1))
-        consensus = (torch.stack(opinions) * torch.stack(trust).softmax(0)).sum(0).view_as(own.levels)
+    if opinions:
+        levels, likeness = map(torch.stack, zip(*opinions, strict=True))
+        consensus = (levels * (5 * likeness).softmax(0)).sum(0).view_as(own.levels)
     return F.interpolate((consensus - own.levels)[None, None], scale_factor=_CELLS, mode="bilinear")[0, 0]
 
 
@@ -54,11 +73,19 @@ def pooled(
     """Each frame, its answer, and the correction from frames 1, 2, 4 ... ``reach`` away in its shot."""
     stream = devices.batched(judge, job.around(reach))
     window: dict[int, tuple[Answer, Patches]] = {}
+    heard: dict[tuple[int, int], Opinion] = {}
+
+    def opinion(of: int, by: int) -> Opinion:
+        if (of, by) not in heard:
+            first, second = sorted((of, by))
+            heard[first, second], heard[second, first] = exchange(window[first][1], window[second][1])
+        return heard.pop((of, by))
+
     for frame in job.progress():
         while min(frame + reach, job.length - 1) not in window:
             window.update([next(stream)])
         window.pop(frame - reach - 1, None)
         sides = (shot_neighbours(job, frame, step, reach) for step in (-1, 1))
-        others = [window[other][1] for side in sides for other in side if abs(other - frame).bit_count() == 1]
+        others = [other for side in sides for other in side if abs(other - frame).bit_count() == 1]
         answer, own = window[frame]
-        yield frame, answer, correction(own, others)
+        yield frame, answer, correction(own, [opinion(frame, other) for other in others])

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from uvos import devices
-from uvos.fusion.network import MotionNetwork, Outputs
+from uvos.fusion.network import MotionNetwork, Outputs, load_network
 from uvos.io.frames import resize
 from uvos.training.bank import LABELS, Batch, Judge, load_bank, varied
 from uvos.training.examples import Example, read_examples, sampling_odds
@@ -100,7 +100,7 @@ def train(run: Run) -> None:
     trusted = devices.tensor(
         np.array([(each.separate, not (each.filmed or each.crowded)) for each in examples])
     )
-    network = run.network(MotionNetwork)
+    network = run.network(lambda: load_network(run.start_from) if run.start_from else MotionNetwork())
     judge = Judge(network)
 
     def loss_of(_: np.random.Generator) -> Tensor:
@@ -117,6 +117,7 @@ def train(run: Run) -> None:
         data=sorted({example.source for example in examples}),
         recipe=f"uvos.training.fusion: {steps} steps of {size} from {int(odds.count_nonzero())} examples",
         score=held_back_scores(list(held_back.values()), masks),
+        width=network.width,
         licence=RESEARCH_ONLY,
         cues={"flow": run.flow},
     )

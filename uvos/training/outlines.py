@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import devices
 from uvos.cues.fields import pull
 from uvos.fusion.crops import ABSENT, REACH, Box, prompt, square
 from uvos.fusion.encoder import Encoder
 from uvos.fusion.evidence import LOGIT_STEP, quantised, spread
-from uvos.fusion.network import MotionNetwork
+from uvos.fusion.network import load_network
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize, resize_labels
 from uvos.models import SAM2_TINY
@@ -115,7 +115,7 @@ def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
 
 def train(run: Run) -> None:
     examples = read_examples(run.examples)
-    judge = Judge(weights.load(MotionNetwork(), run.weights["fusion"]))
+    judge = Judge(load_network(run.weights["fusion"]))
     roughs = [
         quantised(logits.clip(ABSENT, -ABSENT), LOGIT_STEP)
         for logits in judged(judge, load_bank(examples), range(len(examples)))

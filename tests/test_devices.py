@@ -87,9 +87,9 @@ def test_a_device_that_is_not_there_is_an_error(monkeypatch):
 
 def test_a_frozen_layer_is_as_exact_for_faint_tokens_as_for_loud_ones():
     random = torch.Generator().manual_seed(0)
-    weight, tokens = (torch.randn(*shape, generator=random) for shape in ((48, 64), (2, 5, 64)))
+    weight, tokens = (torch.randn(*shape, generator=random) for shape in ((320, 384), (2, 5, 384)))
     tokens *= torch.tensor([0, 0.01, 1, 100, 1e4])[:, None]
-    bias = torch.linspace(-0.1, 0.1, 48)
+    bias = torch.linspace(-0.1, 0.1, 320)
     expected = tokens @ weight.T + bias
     found = devices.Linear(weight, bias)(tokens.to(devices.device(), devices.precision())).cpu()
     assert ((found - expected).norm(dim=-1) < 0.02 * expected.norm(dim=-1)).all()

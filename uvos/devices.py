@@ -122,7 +122,8 @@ class Linear:
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.bias = bias.detach().to(device(), precision())
-        self.in_bytes = device().type == "cpu" and torch.cpu._is_vnni_supported()
+        wide = min(weight.shape) > 256  # A narrower layer would spend its gain on quantising.
+        self.in_bytes = wide and device().type == "cpu" and torch.cpu._is_vnni_supported()
         if self.in_bytes:
             levels, steps = _quantised(weight.detach().float())
             self.weight, self.steps = torch.ops.onednn.qlinear_prepack(levels, None), steps.flatten()

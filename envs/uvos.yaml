@@ -7,7 +7,7 @@ dependencies:
   - nifty
   - pip
   - pip:
-      - av>=18
+      - av>=18,<19
       - bioimage-cpp==0.10.0; platform_system == 'Linux' and platform_machine == 'x86_64'
       - h5py>=3.11
       - huggingface-hub>=1

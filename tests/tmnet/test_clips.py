@@ -35,8 +35,8 @@ def touching():
     return frames, masks, labels_of(tmnet(), frames, done), done
 
 
-def without(done, *names):
-    return {name: stored for name, stored in done.items() if name not in names}
+def cues_of(done):
+    return {name: done[name] for name in ("frames", "flow", "features", "edges")}
 
 
 def test_touching_objects_keep_separate_ids_and_the_parked_one_gets_none(touching):
@@ -50,21 +50,21 @@ def test_touching_objects_keep_separate_ids_and_the_parked_one_gets_none(touchin
 def test_confidence_is_given_for_exactly_the_ids_in_each_frame(touching):
     _, _, found, done = touching
     for frame, labels in enumerate(found):
-        ids, confidence = done["multicut"].get("confidence", frame).T
+        ids, confidence = done["tracks"].get("confidence", frame).T
         assert sorted(ids) == np.unique(labels)[1:].tolist()
         assert ((confidence > 0.5) & (confidence <= 1)).all()
 
 
 def test_the_result_does_not_depend_on_the_ranges(touching):
     frames, _, found, done = touching
-    split = labels_of(tmnet(), frames, without(done, "affinities", "multicut"), chunk=2)
+    split = labels_of(tmnet(), frames, cues_of(done), chunk=2)
     np.testing.assert_array_equal(split, found)
 
 
 def test_the_pixel_grid_finds_the_same_objects(touching):
     frames, masks, _, done = touching
-    stage, out = tmnet(multicut=MulticutSettings(graph="pixels")), Memory()
-    objects.run(Job(range(1), len(frames), done, out), stage.settings)  # One frame takes a second.
+    settings, out = MulticutSettings(graph="pixels"), Memory()
+    objects.run(Job(range(1), len(frames), done, out), settings)  # One frame takes a second.
     assert scored(masks[:1], [out.get("labels", 0)]).j.min() > 0.6
 
 
@@ -72,7 +72,7 @@ def test_the_pixel_grid_finds_the_same_objects(touching):
 def test_each_ablation_has_shipped_weights_that_find_the_cars(touching, ablation):
     frames, masks, _, done = touching
     stage = tmnet(network=NetworkSettings(**{ablation: False}))
-    found = labels_of(stage, frames, without(done, "affinities", "multicut"))
+    found = labels_of(stage, frames, cues_of(done))
     assert scored(np.sign(masks), np.sign(found)).j.mean() > 0.7
 
 

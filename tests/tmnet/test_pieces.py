@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from uvos.tmnet.evidence import Evidence
+from uvos.tmnet.objects import paint
 from uvos.tmnet.pieces import boundaries, find_objects
 from uvos.tmnet.stages import MulticutSettings
 
@@ -96,3 +97,15 @@ def test_cut_below_decides_a_doubtful_boundary():
 def test_no_foreground_and_nothing_but_foreground():
     assert not find_objects(evidence_of(NOTHING), NOTHING, MulticutSettings()).any()
     assert (find_objects(evidence_of(NOTHING + 1), NOTHING, MulticutSettings()) == 1).all()
+
+
+def test_the_foreground_moves_an_outline_within_a_cell_but_cannot_overrule_the_multicut():
+    mask = np.array([[True, True, False, False]])
+
+    def width(*logits):
+        return paint([mask], np.array([1]), np.array([logits], np.float32), (10, 40)).sum(1)[0]
+
+    assert width(4, 4, -4, -4) == 20
+    assert width(4, 4, -1, -4) == 23
+    assert width(9, 9, 9, 9) == 25
+    assert width(-9, -9, -9, -9) == 15

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from tests.clips import Memory
 from uvos.errors import UserError
+from uvos.stage import Job, Section
+from uvos.tmnet import tracks
 from uvos.tmnet.tracking import LAST_ID, REMEMBERED, Tracker
 
 RED, GREEN, BLUE = np.eye(3, dtype=np.float32)
@@ -56,3 +59,45 @@ def test_ids_never_wrap_around(tracker):
     assert show(tracker, "11000000", RED) == [LAST_ID]
     with pytest.raises(UserError, match="objects in one clip"):
         show(tracker, "00000011", BLUE)
+
+
+@pytest.mark.parametrize("ranges", [[range(4)], [range(3, 4), range(1, 3), range(1)]])
+def test_a_track_is_kept_or_dropped_as_a_whole(tracker, ranges):
+    """The first object starts as a doubtful sliver; the second is convincing only at first."""
+    found, out, state = Memory(), Memory(), {}
+    frames = [("10000222", 0.5, 0.99), ("11110222", 0.99, 0.6), ("11110222", 0.99, 0.6), ("11110000", 0.9)]
+    for frame, (row, *certainty) in enumerate(frames):
+        ids = np.array(show(tracker, row, *[RED, BLUE][: len(certainty)]))
+        areas = np.array([row.count(str(number)) for number in ids])
+        found.put("labels", frame, tracker.state["labels"])
+        found.put("confidence", frame, np.stack([ids, certainty], 1))
+        found.put("rejoined", frame, np.zeros((0, 2), int))
+        found.put("strength", frame, tracker.weigh(areas, np.array(certainty)))
+    for part in ranges:
+        tracks.run(Job(part, 4, {"multicut": found}, out, state=state), Section())
+    for frame, (row, certainty, *_) in enumerate(frames):
+        assert out.get("labels", frame).tolist() == [[cell == "1" for cell in row]]
+        assert out.get("confidence", frame).tolist() == [[1, certainty]]
+
+
+@pytest.mark.parametrize(("first", "renamed"), [("00000011", [[2, 1]]), ("11000022", [])])
+def test_a_sliver_that_grows_into_a_lost_object_is_that_object_unless_both_were_seen_at_once(
+    tracker, first, renamed
+):
+    show(tracker, "11000000", RED)
+    assert show(tracker, first, *[RED, GREEN][-int(max(first)) :])[-1] == 2
+    grown = 0.7 * RED + 0.3 * GREEN
+    assert show(tracker, "00000111", grown) == [2]
+    assert tracker.rejoin(grown[None]).tolist() == renamed
+    assert show(tracker, "00000111", grown) == [1 if renamed else 2]
+
+
+def test_a_rejoined_track_is_renamed_from_its_first_frame():
+    found, out = Memory(), Memory()
+    for frame, track in enumerate([1, 2, 2, 1]):
+        found.put("labels", frame, [[0, track]])
+        found.put("confidence", frame, [[track, 0.9]])
+        found.put("strength", frame, [0.9 if track == 1 else 0.5])
+        found.put("rejoined", frame, [[2, 1]] * (frame == 3))
+    tracks.run(Job(range(4), 4, {"multicut": found}, out), Section())
+    assert [out.get("labels", frame).tolist() for frame in range(4)] == [[[0, 1]]] * 4

@@ -9,14 +9,18 @@ from torch import Tensor
 from uvos import devices, weights
 from uvos.cues.edges import read_edges
 from uvos.cues.fields import flows_around
+from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.errors import UserError
 from uvos.io.frames import read_frame
 from uvos.stage import Job
 from uvos.tmnet.evidence import Evidence, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.network import TMNet
-from uvos.tmnet.stages import FLOWS, NetworkSettings
+from uvos.tmnet.stages import FLOWS, POOLING, NetworkSettings
 from uvos.tmnet.streams import UNRECORDED_SIZE
+
+POOLED_SHARE = 0.7
+"""Pooling in full would wipe out thin parts, whose patches are mostly background."""
 
 
 def load_network(path: Path, settings: NetworkSettings, may_differ: Collection[str] = ()) -> TMNet:
@@ -48,10 +52,13 @@ def read_inputs(job: Job, frame: int, settings: NetworkSettings) -> Inputs[np.nd
 def run(job: Job, settings: NetworkSettings) -> None:
     network = load_network(job.weights["tmnet"], settings)
 
-    def predict(frames: list[int]) -> Iterable[Evidence]:
+    def predict(frames: list[int]) -> Iterable[tuple[Evidence, Patches]]:
+        inputs = as_batch([read_inputs(job, frame, settings) for frame in frames])
         with devices.inference():
-            prediction = network(as_batch([read_inputs(job, frame, settings) for frame in frames]))
-        return map(Evidence, *map(devices.array, prediction))
+            prediction = network(inputs)
+        patches = patches_of(prediction.foreground, inputs.features)
+        return zip(map(Evidence, *map(devices.array, prediction)), patches, strict=True)
 
-    for frame, evidence in devices.batched(predict, job.progress()):
-        write_evidence(job.out, frame, evidence)
+    for frame, evidence, correction in pooled(job, predict, POOLING[settings.backbone]):
+        foreground = evidence.foreground + POOLED_SHARE * devices.array(correction)
+        write_evidence(job.out, frame, evidence._replace(foreground=foreground))

@@ -123,7 +123,7 @@ def join_pieces(
     smaller, larger = np.sort([regions.area[first], regions.area[second]], 0)
     support = np.where(smaller < FRAGMENT * larger, FRAGMENT_SUPPORT, CONTACT_WEIGHT * contact[first, second])
     signed = regions.kinship(first, second) + support - logit(settings.cut_below)
-    costs = signed * np.sqrt(smaller * larger)
+    costs = signed * smaller  # Or the slivers along a boundary, which take to both sides, would bridge it.
     objects = multicut(count - 1, np.stack([first, second], 1) - 1, costs, settings.solver)
     large = np.bincount(objects, regions.area[1:]) >= SMALLEST * pieces.size
     return np.append(0, (np.cumsum(large) * large)[objects])[pieces]

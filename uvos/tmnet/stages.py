@@ -1,4 +1,4 @@
-"""TMNet's settings and its two stages: a network that predicts affinities, then clustering and tracking."""
+"""TMNet's settings and its stages: affinities, then clustering and tracking, then a review of the tracks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +13,10 @@ from uvos.weights import shipped
 
 FLOWS = 3
 """The paper's delta: how many frames away the motion stream looks."""
+POOLING = {"dinov2": 16, "resnet": 0}
+"""By backbone: from how many frames away the foreground is pooled between patches that look alike."""
+STEADYING = 2
+"""From how many frames away it is then averaged along the flow."""
 
 Aggregation = Literal["mean", "max", "min", "median"]
 Solver = Literal["bioimage", "nifty"]
@@ -65,15 +69,16 @@ def stages(cues: Cues, settings: TmnetSettings, weights: Mapping[str, Path]) -> 
         "uvos.tmnet.affinities:run",
         network,
         needs=(cues.frames, cues.flow, *features, *edges),
-        overlap=FLOWS * LONGEST_STRIDE,
+        overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone],
         weights={"tmnet": _weights(network, weights["tmnet"])},
         gpu=True,
     )
-    return Stage(
+    objects = Stage(
         "multicut",
         "uvos.tmnet.objects:run",
         settings.multicut,
         needs=(cues.frames, cues.flow, cues.features, affinities),
-        overlap=1,
+        overlap=STEADYING,
         carry="forward",
     )
+    return Stage("tracks", "uvos.tmnet.tracks:run", needs=(objects,), carry="backward")

@@ -14,11 +14,17 @@ LEAST_OVERLAP = 0.1
 LEAST_LIKENESS = 0.78
 """The cosine between two looks above which they may be one object's."""
 FADING = 0.8
+YOUNG = 10
+"""For this many frames a new track may turn out to be a lost one: a sliver seldom looks like the whole."""
 LAST_ID = np.iinfo(np.uint16).max
+_COLUMNS = ("ids", "looks", "born", "seen", "support")
 
 
 class Tracker:
-    """All that it knows is in ``state``, so that another job can go on from there."""
+    """All that it knows is in ``state``, so that another job can go on from there.
+
+    Each of ``_COLUMNS`` has a row for every track that it remembers, those in view first.
+    """
 
     def __init__(self, state: dict[str, np.ndarray]) -> None:
         self.state = state
@@ -26,32 +32,71 @@ class Tracker:
     def start_shot(self, shape: tuple[int, ...], channels: int) -> None:
         """Forget every object. Their ids are not used again."""
         self.state.setdefault("issued", np.zeros((), np.int64))
+        self.state.setdefault("clock", np.zeros((), np.int64))
         self.state.update(
             labels=np.zeros(shape, np.uint16),
             ids=np.zeros(0, np.uint16),
             looks=np.zeros((0, channels), np.float32),
+            born=np.zeros(0, np.int64),
+            seen=np.zeros(0, np.int64),
+            support=np.zeros((0, 2)),
         )
 
     def identify(self, objects: np.ndarray, looks: np.ndarray, carried: np.ndarray) -> np.ndarray:
         """The ids of (H, W) ``objects`` 1 to n, given their (n, C) looks and the ids carried by the flow."""
-        known, remembered = self.state["ids"], self.state["looks"]
-        overlap = self._overlap(objects, len(looks), carried)
-        likeness = _unit(looks) @ _unit(remembered).T
+        state = self.state
+        overlap, likeness = self._overlap(objects, len(looks), carried), _likeness(looks, state["looks"])
         allowed = (overlap > LEAST_OVERLAP) | (likeness > LEAST_LIKENESS)
-        found, tracks = linear_sum_assignment(allowed * (overlap + likeness.clip(0)), maximize=True)
-        found, tracks = (side[allowed[found, tracks]] for side in (found, tracks))
+        rows = np.full(len(looks), -1)
+        found, tracks = _match(overlap + likeness.clip(0), allowed)
+        rows[found] = tracks
+        rows[rows < 0] = self._begin(looks[rows < 0])
 
-        ids, updated = np.zeros(len(looks), np.uint16), looks.copy()
-        ids[found] = known[tracks]
-        ids[ids == 0] = self._issue(len(ids) - len(found))
-        updated[found] += FADING * (remembered[tracks] - looks[found])
-        lost = np.setdiff1d(np.arange(len(known)), tracks)[:REMEMBERED]
-        self.state.update(
-            labels=np.append(0, ids).astype(np.uint16)[objects],
-            ids=np.concatenate([ids, known[lost]]),
-            looks=np.concatenate([updated, remembered[lost]]),
-        )
-        return ids
+        state["looks"][rows] += (1 - FADING) * (looks - state["looks"][rows])
+        state["seen"][rows] = state["clock"]
+        state["clock"] = np.array(state["clock"] + 1)
+        self._keep(np.append(rows, np.setdiff1d(np.arange(len(state["ids"])), rows)[:REMEMBERED]))
+        state["labels"] = np.append(0, self.in_view()).astype(np.uint16)[objects]
+        return self.in_view()
+
+    def in_view(self) -> np.ndarray:
+        """The ids of the last frame's objects."""
+        return self.state["ids"][self.state["seen"] == self.state["clock"] - 1]
+
+    def rejoin(self, looks: np.ndarray) -> np.ndarray:
+        """Young tracks in view become the lost ones that they now look like. (k, 2): id before and after."""
+        state = self.state
+        born = state["born"][: len(looks), None]
+        likeness = _likeness(looks, state["looks"])
+        allowed = (state["clock"] - born <= YOUNG) & (state["seen"] < born) & (likeness > LEAST_LIKENESS)
+        young, lost = _match(likeness, allowed)
+        renamed = state["ids"][np.stack([young, lost], 1)]
+        for before, after in renamed:
+            state["labels"][state["labels"] == before] = after
+        for name in ("ids", "looks", "born"):
+            state[name][young] = state[name][lost]
+        state["support"][young] += state["support"][lost]
+        self._keep(np.setdiff1d(np.arange(len(state["ids"])), lost))
+        return renamed
+
+    def weigh(self, areas: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        """The strength of each track in view: its mean ``certainty`` of motion so far, weighted by area."""
+        support = self.state["support"][: len(areas)]
+        support += np.stack([areas * certainty, areas], 1)
+        return support[:, 0] / support[:, 1]
+
+    def _keep(self, rows: np.ndarray) -> None:
+        self.state.update({name: self.state[name][rows] for name in _COLUMNS})
+
+    def _begin(self, looks: np.ndarray) -> np.ndarray:
+        """Add a track for each look, and return their rows."""
+        count, first = len(looks), len(self.state["ids"])
+        now = np.full(count, self.state["clock"])
+        for name, new in zip(
+            _COLUMNS, (self._issue(count), looks, now, now, np.zeros((count, 2))), strict=True
+        ):
+            self.state[name] = np.concatenate([self.state[name], new])
+        return np.arange(first, first + count)
 
     def _overlap(self, objects: np.ndarray, count: int, carried: np.ndarray) -> np.ndarray:
         """(count, known) intersections over unions."""
@@ -72,8 +117,17 @@ class Tracker:
                 f"more than {LAST_ID} objects in one clip; split it with frames.start and frames.end"
             )
         self.state["issued"] = np.array(first + count - 1)
-        return np.arange(first, first + count)
+        return np.arange(first, first + count).astype(np.uint16)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
+def _likeness(looks: np.ndarray, remembered: np.ndarray) -> np.ndarray:
+    first, second = (
+        each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-6) for each in (looks, remembered)
+    )
+    return first @ second.T
+
+
+def _match(scores: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the best one-to-one matching among the ``allowed`` pairs."""
+    rows, columns = linear_sum_assignment(allowed * scores, maximize=True)
+    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]

@@ -39,9 +39,13 @@ class CacheWriter:
 def writing(path: Path) -> Iterator[CacheWriter]:
     """``path`` appears only once the block has ended without an error."""
     # Through a Python file, a full disk is a plain OSError, and HDF5 takes no lock (those fail on NFS).
-    with atomic(path) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
-        file.attrs["format"] = FORMAT
-        yield CacheWriter(file)
+    with atomic(path) as partial, partial.open("w+b") as stream:
+        try:
+            with h5py.File(stream, "w") as file:
+                file.attrs["format"] = FORMAT
+                yield CacheWriter(file)
+        except SystemError as error:  # h5py goes on writing after an OSError, which Python 3.13 then wraps.
+            raise (error.__cause__ or error) from None
 
 
 class CacheReader:

@@ -6,8 +6,6 @@ rule download_model:
         "cache/models/{model}.txt",
     log:
         "logs/models/{model}.log",
-    benchmark:
-        "benchmarks/models/{model}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
@@ -15,7 +13,7 @@ rule download_model:
     resources:
         mem_mb=1000,
     params:
-        job=JOB,
+        job=FORKED_JOB,
     shell:
         "{params.job} {output} {log} {threads}"
 

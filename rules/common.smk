@@ -15,7 +15,7 @@ sys.path.insert(0, str(ROOT))  # A checkout runs its own code, whatever copy is 
 import psutil
 from snakemake.settings.types import DeploymentMethod, Quietness
 
-from uvos.pipeline import gpus, session
+from uvos.pipeline import forks, gpus, session
 from uvos.pipeline.plan import Task, model_file
 from uvos.pipeline.schedule import Schedule
 
@@ -43,10 +43,12 @@ ENVIRONMENT = "../envs/uvos.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 SEARCH_PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 # By default glibc hands every large block back to the kernel, and each tensor pays for fresh pages.
-JOB = (
+PYTHON = (
     f"MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000 PYTHONPATH={shlex.quote(SEARCH_PATH)} "
-    f"{'python' if IN_CONDA else shlex.quote(sys.executable)} -P -m uvos.pipeline.job {plan.file}"
+    f"{'python' if IN_CONDA else shlex.quote(sys.executable)} -P -m"
 )
+JOB = f"{PYTHON} uvos.pipeline.job {plan.file}"
+FORKED_JOB = f"{PYTHON} uvos.pipeline.relay {plan.file}"
 
 # What Snakemake prints even when quiet. A job that exits with status 1 has already said why.
 CHATTER = re.compile(r"Select jobs|Execute \d|Finished jobid|RuleException.*exit status 1\.$", re.DOTALL)
@@ -75,6 +77,8 @@ wildcard_constraints:
 
 onstart:
     session.begin(plan, settings.results)
+    if sys.platform == "linux" and not (ON_CLUSTER or IN_CONDA):
+        forks.start(PYTHON, settings.results)
 
 
 onerror:

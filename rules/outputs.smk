@@ -9,8 +9,6 @@ rule publish:
         "cache/publish/{key}/{clip}/{part}.json",
     log:
         "logs/publish/{key}/{clip}/{part}.log",
-    benchmark:
-        "benchmarks/publish/{key}/{clip}/{part}.tsv"
     priority: schedule.priority("publish", CORES)
     group:
         group_of("publish")
@@ -20,7 +18,7 @@ rule publish:
     resources:
         **resources_of("publish"),
     params:
-        job=JOB,
+        job=FORKED_JOB,
     shell:
         "{params.job} {output} {log} {threads}"
 
@@ -32,8 +30,6 @@ rule score:
         "cache/score/{key}/{clip}/{part}.json",
     log:
         "logs/score/{key}/{clip}/{part}.log",
-    benchmark:
-        "benchmarks/score/{key}/{clip}/{part}.tsv"
     group:
         group_of("score")
     conda:
@@ -42,7 +38,7 @@ rule score:
     resources:
         **resources_of("score"),
     params:
-        job=JOB,
+        job=FORKED_JOB,
     shell:
         "{params.job} {output} {log} {threads}"
 
@@ -55,8 +51,6 @@ rule summarise:
         report(plan.summary, category="Summary", labels={"file": "objects found and scores"}),
     log:
         "logs/summary.log",
-    benchmark:
-        "benchmarks/summary.tsv"
     localrule: True
     conda:
         ENVIRONMENT
@@ -64,6 +58,6 @@ rule summarise:
     resources:
         mem_mb=2000,
     params:
-        job=JOB,
+        job=FORKED_JOB,
     shell:
         "{params.job} {output} {log} {threads}"

@@ -14,8 +14,6 @@ for name, gpu in dict.fromkeys((step.name, step.gpu) for step in plan.steps.valu
             cached if settings.cache.keep else temp(cached),
         log:
             f"logs/{name}/{{key}}/{{clip}}/{{part}}.log",
-        benchmark:
-            f"benchmarks/{name}/{{key}}/{{clip}}/{{part}}.tsv"
         wildcard_constraints:
             key="|".join(keys),
         priority: schedule.priority(name, CORES)
@@ -27,7 +25,7 @@ for name, gpu in dict.fromkeys((step.name, step.gpu) for step in plan.steps.valu
         resources:
             **resources_of(name, gpu),
         params:
-            job=JOB,
+            job=JOB if gpu and SEATS else FORKED_JOB,  # CUDA does not survive a fork.
             seats=SEATS if gpu else [],
         shell:
             "{params.job} {output} {log} {threads} {params.seats}"

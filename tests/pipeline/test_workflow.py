@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import numpy as np
+import psutil
 import pytest
 import yaml
 
@@ -96,8 +97,33 @@ def test_the_record_of_the_run_names_weights_trained_on_other_cues(batch):
     assert note in next(folder.glob("logs/publish/toy/still_*/*.log")).read_text()
 
 
+def test_a_job_records_its_own_memory_and_not_its_relays(batch):
+    (file,) = batch[0].glob("benchmarks/publish/toy/still_*/*")
+    (row,) = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
+    assert float(row["max_rss"]) > 40
+
+
 def test_jobs_keep_to_their_share_of_the_cores(batch):
     assert [(seen["OMP_NUM_THREADS"], seen["opencv"]) for seen in environment_of(batch[0])] == [("1", 1)]
+
+
+@pytest.mark.parametrize("victim", ["relay", "forks"])
+def test_a_job_and_its_relay_do_not_outlive_each_other(checkout, tmp_path, victim):
+    results, gate = tmp_path / "results", tmp_path / "gate"
+    command = checkout.command(input="square", results=results, toy=f"{{tracks.wait_for: {gate}}}")
+    process = psutil.Popen(
+        [*command, "cache={chunk: 3}"], cwd=checkout.root, stderr=subprocess.PIPE, text=True
+    )
+    while not gate.with_suffix(".waiting").exists():
+        assert process.poll() is None
+        time.sleep(0.1)
+    family = process.children(recursive=True)
+    living = [each for each in family if each.status() != psutil.STATUS_ZOMBIE]
+    named = [each for each in living if f"uvos.pipeline.{victim}" in each.cmdline()]
+    named[-1].kill()  # The job, or the relay: either is the youngest of its name.
+    console = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and "FAILED square: a job was killed" in console
+    assert not psutil.wait_procs(family, timeout=5)[1]
 
 
 def test_a_killed_run_in_chunks_resumes_to_the_masks_of_a_whole_one(checkout, batch, tmp_path):

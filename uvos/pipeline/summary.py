@@ -103,7 +103,7 @@ def _last_words(results: Path, clip: str | None) -> str:
 
 
 def _costs(plan: Plan, video: Video, results: Path) -> list[report.Cost]:
-    """From Snakemake's benchmarks, which are those of whichever run made each file."""
+    """From the jobs' benchmarks, which are those of whichever run made each file."""
     costs = []
     for task in [*plan.stage_tasks(video), *(plan.publish_task(name, video) for name in plan.variants)]:
         if (results / task.benchmark).exists():

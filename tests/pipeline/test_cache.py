@@ -82,3 +82,11 @@ def test_a_damaged_or_foreign_file_is_refused(tmp_path):
     for name in ("damaged.h5", "foreign.h5"):
         with pytest.raises(UserError, match=name):
             CacheReader({range(1): tmp_path / name}).get("a", 0)
+
+
+def test_changing_what_was_read_does_not_change_the_next_reading(tmp_path):
+    with writing(tmp_path / "0.h5") as out:
+        out.put("labels", 0, np.ones((80, 80), np.uint16))
+    reader = CacheReader({range(1): tmp_path / "0.h5"})
+    reader.get("labels", 0)[:] = 0
+    assert reader.get("labels", 0).all()

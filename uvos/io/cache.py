@@ -1,9 +1,11 @@
 """The HDF5 cache: one file per job, one dataset per frame and field."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 import h5py
 import numpy as np
@@ -13,6 +15,7 @@ from uvos.io.atomic import atomic
 
 FORMAT = 1
 """Stamped on every file. It is also part of every cache key, so raising it rebuilds all caches."""
+_RECENT_FRAMES, _RECENT_BYTES = 64, 4 * 10**6
 
 
 class CacheWriter:
@@ -31,7 +34,9 @@ class CacheWriter:
     def _store(self, name: str, value: np.ndarray) -> None:
         # Packed pictures (flat) and quantised features (int8) do not shrink, and small arrays grow.
         shrinks = value.ndim > 1 and value.dtype != np.int8 and value.nbytes > 4096
-        filters = {"chunks": value.shape, "compression": "lzf", "shuffle": True} if shrinks else {}
+        # Labels (unsigned) are long runs, which zlib's lowest level unpacks five times as fast as LZF does.
+        packing = {"compression": 1} if value.dtype.kind == "u" else {"compression": "lzf", "shuffle": True}
+        filters = {"chunks": value.shape, **packing} if shrinks else {}
         self._file.create_dataset(name, data=value, **filters)
 
 
@@ -54,9 +59,19 @@ class CacheReader:
     def __init__(self, files: Mapping[range, Path]) -> None:
         self._files = files
         self._open = lru_cache(maxsize=4)(_open)
+        self._recent: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        self._lock = Lock()
 
     def get(self, field: str, frame: int) -> np.ndarray:
-        return np.asarray(self._holding(frame)[f"{frame}/{field}"][()])
+        """Stages look at each frame's neighbours, so a field's latest frames are kept unpacked."""
+        with self._lock:
+            recent = self._recent[field]
+            if frame not in recent:
+                recent[frame] = np.asarray(self._holding(frame)[f"{frame}/{field}"][()])
+            value = recent[frame]
+            if len(recent) > _RECENT_FRAMES or len(recent) * value.nbytes > _RECENT_BYTES:
+                del recent[next(iter(recent))]
+        return value.copy()
 
     def fields(self, frame: int) -> list[str]:
         return list(self._holding(frame).get(str(frame), ()))

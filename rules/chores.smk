@@ -6,6 +6,7 @@ rule download_model:
         "cache/models/{model}.txt",
     log:
         "logs/models/{model}.log",
+    priority: 100  # Or every core would come to wait for it.
     localrule: True
     conda:
         ENVIRONMENT

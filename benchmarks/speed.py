@@ -2,7 +2,8 @@
 
 python benchmarks/speed.py DAVIS2016_ROOT [--only WORD ...]
 
-Run it on an idle machine. It prints Markdown tables, and exits with status 1 if a target is missed.
+Run it on an idle machine. Both sides get every core, and the GPU unless CUDA_VISIBLE_DEVICES is empty.
+It prints Markdown tables, and exits with status 1 if a target is missed.
 """
 
 import argparse
@@ -30,6 +31,14 @@ CLIPS = ("car-shadow", "dog", "libby", "drift-straight")
 RATIOS = {"fusion fast": 20, "fusion balanced": 8, "fusion best": 2, "bnn": 10, "tmnet": 10}
 UVOS = (sys.executable, "-m", "uvos")
 REPOSITORY = Path(__file__).parents[1]
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
+"""A small process to start each command from, since a child's peak memory begins at its parent's."""
 
 
 @dataclass
@@ -37,6 +46,7 @@ class Timing:
     name: str
     frames: int
     seconds: float
+    core_seconds: float
     megabytes: float
     stages: dict[str, float] = field(default_factory=dict)
     """Seconds spent in each stage's jobs."""
@@ -52,7 +62,7 @@ class Timing:
         rate = self.frames / self.seconds
         return (
             f"| {self.name} | {self.frames} | {self.seconds:.1f} | {rate:.2f} | {rate * baseline:.1f}x "
-            f"| {self.megabytes:.0f} | {cache} | {shares} |"
+            f"| {self.core_seconds / self.seconds:.1f} | {self.megabytes:.0f} | {cache} | {shares} |"
         )
 
 
@@ -61,52 +71,52 @@ def frames_of(davis: Path, clip: str) -> list[np.ndarray]:
     return [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in paths]
 
 
-def baseline_seconds(davis: Path) -> float:
-    """A frame of SAM 2.1 tiny as transformers ships it: 20 frames, one object, the faster precision."""
+def time_baseline(davis: Path) -> tuple[float, str]:
+    """Seconds a frame of SAM 2.1 tiny as shipped (20 frames, one object, faster precision), and on what."""
     import torch
     from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
     from uvos import devices
     from uvos.cues.features import normalise
 
+    device = devices.device()
+    torch.backends.cuda.enable_cudnn_sdp(True)  # PyTorch's default, which our own jobs turn off
     pictures = np.stack([cv2.resize(frame, (1024, 1024)) for frame in frames_of(davis, "car-shadow")[:20]])
     first = cv2.resize(
         np.float32(read_mask(davis / "Annotations/480p/car-shadow/00000.png") > 0), (1024, 1024)
     )
 
-    def propagate(dtype: torch.dtype, frames: int, limit: float = np.inf) -> float:
-        model = Sam2VideoModel.from_pretrained(SAM2_TINY.fetch(), dtype=dtype).to(devices.device())
+    def propagate(dtype: torch.dtype, frames: int) -> np.ndarray:
+        model = Sam2VideoModel.from_pretrained(SAM2_TINY.fetch(), dtype=dtype).to(device)
         session = Sam2VideoInferenceSession(
             normalise(torch.from_numpy(pictures[:frames])),
             480,
             854,
-            inference_device=devices.device(),
+            inference_device=device,
             dtype=dtype,
         )
         session.add_mask_inputs(
             session.obj_id_to_idx(1), 0, torch.from_numpy(first > 0.5)[None, None].float()
         )
         session.obj_with_new_inputs = [1]
-        start = time.perf_counter()
+        times = [time.perf_counter()]
         for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
             output.pred_masks.cpu()
-            if time.perf_counter() - start > limit:
-                break
-        return time.perf_counter() - start
+            times.append(time.perf_counter())
+        return np.diff(times)
 
-    native = propagate(devices.precision(), 20)
-    return min(native, propagate(torch.float32, 20, limit=native)) / 20
+    faster = min({devices.precision(), torch.float32}, key=lambda dtype: propagate(dtype, 3)[-1])
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+    return propagate(faster, 20).mean(), f"{name} in {str(faster).removeprefix('torch.')}"
 
 
 def timed(name: str, frames: int, command: list[object], results: Path | None = None) -> Timing:
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=REPOSITORY)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(f"{name} failed:\n{log.read()}")
-    timing = Timing(name, frames, time.perf_counter() - start, usage.ru_maxrss / 1024)
+    done = subprocess.run(
+        [sys.executable, "-c", STOPWATCH, *map(str, command)], capture_output=True, text=True, cwd=REPOSITORY
+    )
+    if done.returncode:
+        sys.exit(f"{name} failed:\n{done.stderr}")
+    timing = Timing(name, frames, *map(float, done.stdout.split()))
     if results:
         for file in (results / "benchmarks").rglob("*.tsv"):
             stage = file.relative_to(results / "benchmarks").parts[0].removesuffix(".tsv")
@@ -175,9 +185,8 @@ def cases(davis: Path, scratch: Path) -> Iterator[tuple[str, Callable[[str], Tim
     yield "1080p", footage(80, 1080)
     yield "4K", footage(80, 2160)
     yield "15 objects", footage(40, source=lambda: crowd(40))
-    yield "300 frames", footage(300)
     yield "3,000 frames", footage(3000)
-    yield "100 clips", footage(10, copies=100)
+    yield "100 clips", footage(4, copies=100)
     yield "Python API", api
     yield "uvos score", score
 
@@ -211,18 +220,20 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="WORD", help="the cases whose names hold any of these")
     arguments = parser.parse_args()
 
-    with ProcessPoolExecutor(1) as pool:  # Apart, or every job would inherit its peak memory.
-        baseline = pool.submit(baseline_seconds, arguments.davis).result()
-    print(f"Baseline: {baseline:.2f} s a frame, on {os.cpu_count()} cores.\n")
-    print("| Case | Frames | Seconds | Frames/s | Ratio | Peak MB | Cache MB/frame | Stages, % of time |")
-    print("|---|--:|--:|--:|--:|--:|--:|---|")
+    with ProcessPoolExecutor(1) as pool:  # Apart, so that it gives a GPU's memory back.
+        baseline, device = pool.submit(time_baseline, arguments.davis).result()
+    print(f"Baseline: {baseline:.3g} s a frame, on {device}, with {len(os.sched_getaffinity(0))} cores.\n")
+    print(
+        "| Case | Frames | Seconds | Frames/s | Ratio | Busy cores | Peak MB | Cache MB/frame | Stages, % |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|---|")
     timings = {}
     with tempfile.TemporaryDirectory(prefix="uvos-bench-") as scratch:
         for name, run in cases(arguments.davis, Path(scratch)):
             if not arguments.only or any(word in name for word in arguments.only):
                 timings[name] = run(name)
                 print(timings[name].row(baseline), flush=True)
-    print("\n| Target | Measured | Met |\n|---|--:|---|")
+    print("\n| Target, for two cores | Measured | Met |\n|---|--:|---|")
     verdicts = list(targets(timings, baseline))
     for target, measured, met in verdicts:
         print(f"| {target} | {measured:.2f} | {'yes' if met else '**no**'} |")

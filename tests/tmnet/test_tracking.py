@@ -92,6 +92,14 @@ def test_a_sliver_that_grows_into_a_lost_object_is_that_object_unless_both_were_
     assert show(tracker, "00000111", grown) == [1 if renamed else 2]
 
 
+def test_the_part_that_passes_an_occluder_inherits_the_id_once_the_rest_is_gone(tracker):
+    show(tracker, "11111100", RED)
+    assert show(tracker, "11102220", RED, RED) == [1, 2]
+    assert not len(tracker.rejoin(np.stack([RED, RED])))
+    assert show(tracker, "00001111", RED) == [2]
+    assert tracker.rejoin(RED[None]).tolist() == [[2, 1]]
+
+
 def test_a_rejoined_track_is_renamed_from_its_first_frame():
     found, out = Memory(), Memory()
     for frame, track in enumerate([1, 2, 2, 1]):

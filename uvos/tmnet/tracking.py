@@ -17,7 +17,7 @@ FADING = 0.8
 YOUNG = 10
 """For this many frames a new track may turn out to be a lost one: a sliver seldom looks like the whole."""
 LAST_ID = np.iinfo(np.uint16).max
-_COLUMNS = ("ids", "looks", "born", "seen", "support")
+_COLUMNS = ("ids", "looks", "parents", "born", "seen", "support")
 
 
 class Tracker:
@@ -37,6 +37,7 @@ class Tracker:
             labels=np.zeros(shape, np.uint16),
             ids=np.zeros(0, np.uint16),
             looks=np.zeros((0, channels), np.float32),
+            parents=np.zeros(0, np.uint16),
             born=np.zeros(0, np.int64),
             seen=np.zeros(0, np.int64),
             support=np.zeros((0, 2)),
@@ -50,7 +51,8 @@ class Tracker:
         rows = np.full(len(looks), -1)
         found, tracks = _match(overlap + likeness.clip(0), allowed)
         rows[found] = tracks
-        rows[rows < 0] = self._begin(looks[rows < 0])
+        sources = np.pad(overlap, [(0, 0), (1, 0)], constant_values=LEAST_OVERLAP).argmax(1)
+        rows[rows < 0] = self._begin(looks[rows < 0], np.insert(state["ids"], 0, 0)[sources[rows < 0]])
 
         state["looks"][rows] += (1 - FADING) * (looks - state["looks"][rows])
         state["seen"][rows] = state["clock"]
@@ -64,16 +66,22 @@ class Tracker:
         return self.state["ids"][self.state["seen"] == self.state["clock"] - 1]
 
     def rejoin(self, looks: np.ndarray) -> np.ndarray:
-        """Young tracks in view become the lost ones that they now look like. (k, 2): id before and after."""
+        """Young tracks in view become the lost ones that they now look like. (k, 2): id before and after.
+
+        If the two were ever seen at once, the young one must have split from the other, as at an occluder.
+        """
         state = self.state
         born = state["born"][: len(looks), None]
         likeness = _likeness(looks, state["looks"])
-        allowed = (state["clock"] - born <= YOUNG) & (state["seen"] < born) & (likeness > LEAST_LIKENESS)
+        split = (state["parents"][: len(looks), None] == state["ids"]) & (state["seen"] < state["clock"] - 1)
+        allowed = (
+            (state["clock"] - born <= YOUNG) & ((state["seen"] < born) | split) & (likeness > LEAST_LIKENESS)
+        )
         young, lost = _match(likeness, allowed)
         renamed = state["ids"][np.stack([young, lost], 1)]
         for before, after in renamed:
             state["labels"][state["labels"] == before] = after
-        for name in ("ids", "looks", "born"):
+        for name in ("ids", "looks", "parents", "born"):
             state[name][young] = state[name][lost]
         state["support"][young] += state["support"][lost]
         self._keep(np.setdiff1d(np.arange(len(state["ids"])), lost))
@@ -88,12 +96,12 @@ class Tracker:
     def _keep(self, rows: np.ndarray) -> None:
         self.state.update({name: self.state[name][rows] for name in _COLUMNS})
 
-    def _begin(self, looks: np.ndarray) -> np.ndarray:
-        """Add a track for each look, and return their rows."""
+    def _begin(self, looks: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """The rows of a new track for each look. ``parents`` are the ids that they split from, or 0."""
         count, first = len(looks), len(self.state["ids"])
         now = np.full(count, self.state["clock"])
         for name, new in zip(
-            _COLUMNS, (self._issue(count), looks, now, now, np.zeros((count, 2))), strict=True
+            _COLUMNS, (self._issue(count), looks, parents, now, now, np.zeros((count, 2))), strict=True
         ):
             self.state[name] = np.concatenate([self.state[name], new])
         return np.arange(first, first + count)

@@ -21,7 +21,7 @@ def run(job: Job, settings: Section) -> None:
             # A track's last frame comes first, and its strength there sums up all the others.
             table[track] = final.setdefault(track, track if strength >= CONVINCING else 0)
         final.update({before: final[after] for before, after in found.get("rejoined", frame).tolist()})
-        ids = table[ids.astype(int)]
+        ids, first = np.unique(table[ids.astype(int)], return_index=True)
         job.out.put("labels", frame, table[found.get("labels", frame)])
-        job.out.put("confidence", frame, np.stack([ids, confidence], 1)[ids > 0])
+        job.out.put("confidence", frame, np.stack([ids, confidence[first]], 1)[ids > 0])
     job.state["final"] = np.array(list(final.items()), int)

@@ -98,7 +98,7 @@ def fit_network(
 ) -> None:
     network, schedule = _starting_network(run, settings), SCHEDULES[settings.backbone]
     used = np.flatnonzero([not example.held_back for example in examples])
-    batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used])
+    batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used.tolist()])
 
     def loss_of(random: np.random.Generator) -> Tensor:
         # Crops are cheap and varied, but attention must also get used to whole frames.

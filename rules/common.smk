@@ -50,10 +50,6 @@ PYTHON = (
 JOB = f"{PYTHON} uvos.pipeline.job {plan.file}"
 FORKED_JOB = f"{PYTHON} uvos.pipeline.relay {plan.file}"
 
-if not ON_CLUSTER:
-    # Whenever a job ends, Snakemake sizes up the inputs of every ready one: hours, over a thousand clips.
-    workflow.scheduling_settings.subsample = workflow.scheduling_settings.subsample or 32 + 4 * CORES
-
 # What Snakemake prints even when quiet. A job that exits with status 1 has already said why.
 CHATTER = re.compile(r"Select jobs|Execute \d|Finished jobid|RuleException.*exit status 1\.$", re.DOTALL)
 if Quietness.RULES in (workflow.output_settings.quiet or ()):

@@ -85,12 +85,12 @@ cluster:
 # For `snakemake train`. Each dataset is a folder in its official layout.
 training:
   # Which to train.
-  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines]
-  # Needed by all but rcf.
+  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, riders]
+  # Needed by all but rcf and riders.
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
   duts: null
-  # PASCAL VOC, with instance masks.
+  # PASCAL VOC, with instance masks. Without it or coco, riders cannot be trained.
   voc: null
   # COCO, with instance masks.
   coco: null
@@ -98,7 +98,7 @@ training:
   bsds500: null
   # null takes each recipe's own number.
   steps: null
-  # For tmnet, fusion and outlines, whose own batches suit a GPU. On a CPU, try 6.
+  # Likewise, for tmnet, fusion and outlines.
   batch: null
   # For the examples, the first weights and the batches.
   seed: 0
@@ -117,6 +117,8 @@ weights:
   fusion: null
   # The network that sharpens fusion's outlines.
   outlines: null
+  # The layer that tells a rider from the mount.
+  riders: null
   # The compact edge network.
   rcf: null
   # The official RCF checkpoint, which is not shipped. For edges.model: vgg16.
@@ -151,6 +153,8 @@ fusion:
   memory:
     # Mask an object that moves at some time also before it starts and while it pauses.
     pauses: true
+    # Give a person an id apart from the vehicle or animal that carries them.
+    riders: true
 
 # Li et al.'s method: one foreground mask.
 bnn:

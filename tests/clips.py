@@ -10,7 +10,9 @@ from uvos.io.frames import write_frame
 from uvos.stage import Job, Stage
 from uvos.weights import shipped
 
-WEIGHTS = {name: shipped(name) for name in ("embeddings", "bnn", "tmnet", "fusion", "outlines", "rcf")}
+WEIGHTS = {
+    name: shipped(name) for name in ("embeddings", "bnn", "tmnet", "fusion", "outlines", "riders", "rcf")
+}
 
 
 def cues(patches=858):

@@ -52,6 +52,8 @@ class WeightSettings(Section):
     """The network that picks what moves."""
     outlines: Name | None = None
     """The network that sharpens fusion's outlines."""
+    riders: Name | None = None
+    """The layer that tells a rider from the mount."""
     rcf: Name | None = None
     """The compact edge network."""
     rcf_vgg16: Name | None = None
@@ -84,7 +86,7 @@ class ClusterSettings(Section):
     """Cores for each job."""
 
 
-Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines"]
+Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "riders"]
 
 
 class TrainingSettings(Section):
@@ -93,11 +95,11 @@ class TrainingSettings(Section):
     networks: Annotated[tuple[Network, ...], BeforeValidator(_names)] = get_args(Network)
     """Which to train."""
     davis2016: Place | None = None
-    """Needed by all but rcf."""
+    """Needed by all but rcf and riders."""
     duts: Place | None = None
     """DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it."""
     voc: Place | None = None
-    """PASCAL VOC, with instance masks."""
+    """PASCAL VOC, with instance masks. Without it or coco, riders cannot be trained."""
     coco: Place | None = None
     """COCO, with instance masks."""
     bsds500: Place | None = None
@@ -105,7 +107,7 @@ class TrainingSettings(Section):
     steps: int | None = Field(default=None, ge=1)
     """null takes each recipe's own number."""
     batch: int | None = Field(default=None, ge=1)
-    """For tmnet, fusion and outlines, whose own batches suit a GPU. On a CPU, try 6."""
+    """Likewise, for tmnet, fusion and outlines."""
     seed: int = Field(default=0, ge=0)
     """For the examples, the first weights and the batches."""
     fine_tune: bool = False

@@ -46,7 +46,7 @@ def moving_disc(centre, held_back=False):
         image=lambda: np.dstack([disc * 200] * 3),
         instances=lambda: disc,
         features=lambda: np.repeat(40 * disc[6::12, 6::12, None].astype(np.int8) - 20, 768, 2),
-        motions=lambda: [Motion([-flow] * 3, [flow] * 3, np.array([0, 1], np.uint8), filmed=True)],
+        motion=lambda: Motion([-flow] * 3, [flow] * 3, np.array([0, 1], np.uint8)),
     )
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import Sam2Model
 
+from tests.clips import WEIGHTS
 from tests.fusion.scenarios import SCENARIOS
-from uvos import devices
+from uvos import devices, weights
 from uvos.cues.features import Backbone, normalise
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.crops import Box, share_windows
@@ -80,3 +82,13 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     rough, boxes = torch.zeros(2, 56, 56, device="meta"), torch.zeros(2, 4, device="meta")
     crops = torch.zeros(2, 224, 224, 3, device="meta")
     assert Outliner(sam).to("meta")(crops, rough, boxes, encoding).shape == (2, 224, 224)
+
+
+def test_outlines_trained_with_0_1_give_the_masks_of_their_decoder(tmp_path):
+    stored = {name: value for name, value in load_file(WEIGHTS["outlines"]).items() if "detail" not in name}
+    save_file(stored, tmp_path / "old.safetensors")
+    outliner = weights.load(Outliner(load_sam()), tmp_path / "old.safetensors").cpu()
+    assert all(torch.equal(outliner.state_dict()[name], value.float()) for name, value in stored.items())
+    logits = torch.randn(1, 1, 8, 8)
+    finished = outliner.detail(torch.rand(1, 32, 32, 3) * 255, torch.randn(1, 32, 8, 8), logits)
+    assert torch.equal(finished, torch.nn.functional.interpolate(logits, scale_factor=4, mode="bilinear"))

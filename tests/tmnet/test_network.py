@@ -1,4 +1,3 @@
-from hashlib import sha256
 from itertools import product
 
 import numpy as np
@@ -13,7 +12,6 @@ from uvos.tmnet.inputs import prepare
 from uvos.tmnet.loss import FLAT_WEIGHT, affinity_loss, geometry_weights, identity_loss, true_affinities
 from uvos.tmnet.network import TMNet
 from uvos.tmnet.stages import FLOWS, NetworkSettings
-from uvos.tmnet.streams import SIZE, UNRECORDED_SIZE
 
 
 def softmax(values):
@@ -126,15 +124,7 @@ def test_resnet_form_works_at_the_papers_size():
 
 def test_weights_of_another_variant_are_refused_by_name(tmp_path):
     settings, path = NetworkSettings(attention=False), tmp_path / "mine.safetensors"
-    weights.save(TMNet(settings), path, {"settings": settings.model_dump(), "size": SIZE._asdict()})
+    weights.save(TMNet(settings), path, {"settings": settings.model_dump()})
     load_network(path, NetworkSettings(attention=False, aggregation="max"))
     with pytest.raises(UserError, match=r"mine\.safetensors: trained with tmnet\.network\.attention=False"):
         load_network(path, NetworkSettings())
-
-
-def test_weights_from_0_1_0_still_load(tmp_path):
-    network, path = TMNet(NetworkSettings(), UNRECORDED_SIZE), tmp_path / "old.safetensors"
-    weights.save(network, path, {"settings": NetworkSettings().model_dump()})
-    loaded = load_network(path, NetworkSettings()).state_dict()
-    layout = repr(sorted((name, tuple(value.shape)) for name, value in loaded.items()))
-    assert sha256(layout.encode()).hexdigest().startswith("6c016795ba26696c")  # Of the file in that release.

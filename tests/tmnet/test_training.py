@@ -27,7 +27,7 @@ def example(seed, held_back=False):
     for label, (top, left) in zip((2, 1), random.integers([8, 8], [24, 40], (2, 2)) // 4 * 4, strict=True):
         instances[top : top + 16, left : left + 16] = label
     flow = (instances[::2, ::2, None] == 1) * np.array([2, 0], np.float32)
-    motion = Motion([-flow] * FLOWS, [flow] * FLOWS, np.array([0, 1, 0], np.uint8), filmed=False)
+    motion = Motion([-flow] * FLOWS, [flow] * FLOWS, np.array([0, 1, 0], np.uint8))
     return SimpleNamespace(
         source="squares",
         sequence="",

@@ -4,7 +4,6 @@ import pytest
 
 from uvos.cues.dis import halved_grey
 from uvos.training import animation, crowds, scenes
-from uvos.training.bank import LABELS
 from uvos.training.sprites import Sprite, Stock
 
 
@@ -37,7 +36,7 @@ def test_onlookers_are_labelled_where_they_show_and_never_count_as_moving(seed):
     scene = crowds.performance(np.zeros((*scenes.SHAPE, 3), np.uint8), Stock([person], [person]), random)
     labels = scene.labels()
     assert ((scene.image().mean(2) > 100) == (labels > 0)).mean() > 0.995
-    assert len(scene.layers) < labels.max() < LABELS
+    assert len(scene.layers) < labels.max() < 32
 
     _, movers = animation.render(scene, random)
     assert len(movers) > labels.max()

@@ -8,6 +8,7 @@ import numpy as np
 
 from uvos.cues.instances import sigmoid
 from uvos.cues.patches import read_features
+from uvos.fusion.riders import read_kinds
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
 
@@ -86,6 +87,11 @@ class Sight:
     def colours(self) -> np.ndarray:
         """Each cell's bin among ``COLOURS``."""
         return (resize(read_frame(self._job, self._frame), self.shape) // 52) @ np.array([25, 5, 1])
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """(4h, 4w, 3)"""
+        return read_kinds(self._job, self._frame, self.shape)
 
     @cached_property
     def _features(self) -> np.ndarray:

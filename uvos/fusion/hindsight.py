@@ -1,7 +1,8 @@
 """The ``hindsight`` stage: goes back through a shot, knowing how each track ended.
 
 It drops the tracks that came to nothing, joins those that proved to be one object, and finds each object in
-the frames before it first moved. It writes ``owners``, ``still`` and ``confidence`` under the final ids.
+the frames before it first moved. It writes ``owners``, ``still`` and ``confidence`` under the final ids,
+and as ``riders`` the ids of each mount and its rider, whose cells ``owners`` gives to the mount.
 """
 
 import numpy as np
@@ -23,6 +24,8 @@ class Hindsight:
         """The final id of each track that is kept."""
         self.confidences: list[float] = state["confidences"].tolist() if state else [0.0]
         """By final id."""
+        self.riders: dict[int, int] = dict(state["riders"].tolist()) if state else {}
+        """By the id of the mount."""
         self.owners = state.get("owners", np.zeros((1, 1), np.uint16))
         self.looks = dict(zip(state["seen"].tolist(), unpack_looks(state), strict=True)) if state else {}
         """Of the objects in ``owners``."""
@@ -31,17 +34,21 @@ class Hindsight:
         return pack_looks(list(self.looks.values())) | {
             "seen": np.array(list(self.looks), int),
             "objects": np.array(list(self.objects.items()), int),
+            "riders": np.array(list(self.riders.items()), int),
             "confidences": np.array(self.confidences),
             "owners": self.owners,
         }
 
     def learn(self, retired: np.ndarray) -> None:
-        for track, whole, confidence in retired[::-1].tolist():
+        for track, whole, confidence, has_rider in retired[::-1].tolist():
             if whole in self.objects:
                 self.objects[int(track)] = self.objects[whole]
             elif confidence:
                 self.objects[int(track)] = len(self.confidences)
                 self.confidences.append(confidence)
+                if has_rider:
+                    self.riders[self.objects[int(track)]] = len(self.confidences)
+                    self.confidences.append(confidence)
         if len(self.confidences) > _MOST_OBJECTS:
             raise UserError(
                 f"more than {_MOST_OBJECTS} objects; run the clip in parts with frames.start and frames.end"
@@ -106,7 +113,9 @@ def run(job: Job, settings: MemorySettings) -> None:
         still = hindsight.step(
             Sight(job, frame), tracked.get("owners", frame), tracked.get("still", frame), flow_on
         )
-        confidence = [(id, hindsight.confidences[id]) for id in sorted(hindsight.looks)]
+        riders = {id: hindsight.riders[id] for id in hindsight.looks if id in hindsight.riders}
+        confidence = [(id, hindsight.confidences[id]) for id in sorted([*hindsight.looks, *riders.values()])]
+        job.out.put("riders", frame, np.array(list(riders.items()), np.uint16).reshape(-1, 2))
         job.out.put("owners", frame, hindsight.owners)
         job.out.put("still", frame, np.array(still, np.uint16))
         job.out.put("confidence", frame, np.array(confidence, np.float32).reshape(-1, 2))

@@ -2,7 +2,7 @@
 
 It writes each frame's ``owners`` (track ids on the trackers' grid), the ids that stand ``still``, and a
 verdict on each track at the frame where it is ``retired``: its id, the track that it proved part of (or 0),
-and its confidence.
+its confidence, and whether it has a rider.
 """
 
 from collections import defaultdict
@@ -16,6 +16,7 @@ from uvos.cues.fields import continues, pull, read_flow, resize_flow
 from uvos.fusion import tracks
 from uvos.fusion.evidence import Sight, distance_to, grown
 from uvos.fusion.grouping import find_pieces
+from uvos.fusion.riders import is_ridden
 from uvos.fusion.stages import MemorySettings
 from uvos.fusion.tracks import Sighting, Track
 from uvos.stage import Job
@@ -70,7 +71,7 @@ class Tracker:
             int, {(a, b): votes for a, b, votes in np.asarray(state.get("kinship", [])).tolist()}
         )
         """For each pair of tracks: how much more often they looked like one object than like two."""
-        self.retired: list[tuple[int, int, float]] = []
+        self.retired: list[tuple[int, int, float, bool]] = []
 
     def state(self) -> dict[str, np.ndarray]:
         return tracks.pack(list(self.tracks.values())) | {
@@ -88,7 +89,8 @@ class Tracker:
 
         def sighting(mask: np.ndarray) -> Sighting:
             velocity = -np.median(flow_back[mask], 0)
-            return Sighting(mask, sight.look(mask), velocity, float(np.hypot(*(velocity - scene))))
+            ridden = self.settings.riders and is_ridden(sight.kinds[mask])
+            return Sighting(mask, sight.look(mask), velocity, float(np.hypot(*(velocity - scene))), ridden)
 
         carried = pull(self.owners, flow_back, nearest=True)
         expected = {id: mask for id in self.tracks if (mask := carried == id).any()}
@@ -97,7 +99,7 @@ class Tracker:
             part = seen.pop(newer)
             seen[older] = sighting(seen[older].mask | part.mask) if older in seen else part
             self.tracks[older].absorb(self.tracks.pop(newer))
-            self.retired.append((newer, older, 0))
+            self.retired.append((newer, older, 0, False))
 
         self.owners = np.zeros(sight.shape, np.int32)
         for id, each in seen.items():
@@ -214,7 +216,9 @@ class Tracker:
         kept = [track.id for track in hidden if track.hidden <= _PATIENCE or track.proofs > 1][:_REMEMBERED]
         for id, track in list(self.tracks.items()):
             if ends_shot or (track.hidden and id not in kept):
-                self.retired.append((id, 0, self.tracks.pop(id).confidence(self.shot_length)))
+                self.retired.append(
+                    (id, 0, self.tracks.pop(id).confidence(self.shot_length), track.has_rider)
+                )
         for pair in [pair for pair in self.kinship if not set(pair) <= self.tracks.keys()]:
             del self.kinship[pair]
         if ends_shot:
@@ -227,5 +231,5 @@ def run(job: Job, settings: MemorySettings) -> None:
         still = tracker.step(Sight(job, frame), read_flow(job, frame, -1), not continues(job, frame, 1))
         job.out.put("owners", frame, tracker.owners)
         job.out.put("still", frame, np.array(still, np.int32))
-        job.out.put("retired", frame, np.array(tracker.retired, np.float64).reshape(-1, 3))
+        job.out.put("retired", frame, np.array(tracker.retired, np.float64).reshape(-1, 4))
     job.state.update(tracker.state())

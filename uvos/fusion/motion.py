@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uvos import devices
+from uvos import devices, weights
 from uvos.cues.fields import flows_around
 from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP, quantised
-from uvos.fusion.network import load_network, prepare
+from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.stages import MotionSettings
 from uvos.io.frames import read_frame
 from uvos.stage import Job
@@ -20,7 +20,7 @@ _LIMIT = 10
 
 
 def run(job: Job, settings: MotionSettings) -> None:
-    network = load_network(job.weights["fusion"])
+    network = weights.load(MotionNetwork(), job.weights["fusion"])
 
     def judge(frames: list[int]) -> Iterable[tuple[tuple[Tensor, Tensor], Patches]]:
         inputs = [

@@ -1,6 +1,5 @@
 """The motion network: which pixels belong to objects, which of those move, and which go together."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uvos import devices, weights
+from uvos import devices
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.io.frames import resize
@@ -99,9 +98,8 @@ class Sharing(nn.Module):
 
 
 class MotionNetwork(nn.Module):
-    def __init__(self, width: int = 256) -> None:
+    def __init__(self, width: int = 128) -> None:
         super().__init__()
-        self.width = width
         self.picture = _convolution(3, 16, size=4, stride=2)
         self.fine = _convolution(16 + _FLOWS * MOTION_CHANNELS, 32)
         self.middle = _convolution(32, 48, stride=2)
@@ -142,8 +140,3 @@ class MotionNetwork(nn.Module):
             logits[:, 2],
             embedding + F.pad(place, (0, 0, 0, 0, 0, EMBEDDING_CHANNELS - 2)),
         )
-
-
-def load_network(path: Path) -> MotionNetwork:
-    """Weights trained with uvos 0.1 do not record their width."""
-    return weights.load(MotionNetwork(weights.record(path).get("width", 128)), path)

@@ -28,6 +28,8 @@ class MemorySettings(Section):
 
     pauses: bool = True
     """Mask an object that moves at some time also before it starts and while it pauses."""
+    riders: bool = True
+    """Give a person an id apart from the vehicle or animal that carries them."""
 
 
 class FusionSettings(Section):
@@ -64,8 +66,14 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
         weights={"fusion": weights["fusion"]},
         gpu=True,
     )
+    riders = {"riders": weights["riders"]}
     tracks = Stage(
-        "identities", "uvos.fusion.identities:run", settings.memory, (*seen, motion), carry="forward"
+        "identities",
+        "uvos.fusion.identities:run",
+        settings.memory,
+        (*seen, motion),
+        carry="forward",
+        weights=riders,
     )
     objects = Stage(
         "hindsight", "uvos.fusion.hindsight:run", settings.memory, (*seen, motion, tracks), carry="backward"
@@ -75,8 +83,8 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
         "outlines",
         "uvos.fusion.outlines:run",
         level,
-        (cues.frames, motion, objects),
-        weights={"outlines": weights["outlines"]} if level.side else {},
+        (cues.frames, cues.features, motion, objects),
+        weights=riders | ({"outlines": weights["outlines"]} if level.side else {}),
         models=(SAM2_TINY,) if level.side else (),
         gpu=bool(level.side),
     )

@@ -23,6 +23,7 @@ class Sighting(NamedTuple):
     """x and y, in cells a frame."""
     pace: float
     """Its speed against the scene."""
+    ridden: bool
 
     @property
     def corners(self) -> np.ndarray:
@@ -48,6 +49,8 @@ class Track:
     proofs: int = 0
     belief: float = 0
     """The sum of the network's confidence over the ``moving`` frames."""
+    ridden: int = 0
+    """How many of them showed a person on a mount."""
 
     def see(self, sighting: Sighting, confidence: float | None) -> None:
         """``confidence`` that it moves, or None where it stands still."""
@@ -66,6 +69,7 @@ class Track:
             self.moving += 1
             self.proofs += confidence > _SURE
             self.belief += confidence
+            self.ridden += sighting.ridden
 
     def miss(self) -> None:
         self.hidden += 1
@@ -77,6 +81,7 @@ class Track:
             self.moving += other.moving
             self.proofs += other.proofs
             self.belief += other.belief
+            self.ridden += other.ridden
 
     def distance_to(self, sighting: Sighting) -> float:
         """From where the object should be, in its own half sizes: under 1 is inside its extent."""
@@ -89,8 +94,12 @@ class Track:
         mean = self.belief / self.moving
         return mean if self.proofs >= needed or (self.moving >= _LONG and mean > 0.88) else 0.0
 
+    @property
+    def has_rider(self) -> bool:
+        return self.ridden > 0.5 * self.moving
 
-_NUMBERS = ("id", "area", "hidden", "moving", "proofs", "belief")
+
+_NUMBERS = ("id", "area", "hidden", "moving", "proofs", "belief", "ridden")
 
 
 def pack(tracks: list[Track]) -> dict[str, np.ndarray]:

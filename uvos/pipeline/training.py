@@ -32,6 +32,9 @@ def plan_training(settings: Settings) -> Plan:
         start_from = locate_weights(name, settings) if training.fine_tune else None
         if name == "rcf":
             data, shards = _dataset(settings, "bsds500", contents), []
+        elif name == "riders":
+            classed = [each for each in ("voc", "coco") if each in _datasets(settings)] or ["voc"]
+            data, shards = digest(*(_dataset(settings, each, contents) for each in classed)), []
         else:
             plan.examples = plan.examples or _plan_examples(settings, contents, plan)
             data, shards = plan.examples[0], plan.examples
@@ -44,7 +47,7 @@ def plan_training(settings: Settings) -> Plan:
             ],
             [section.model_dump(mode="json") for section in _recipes(settings)[name][1]],
         )
-        models = [SAM2_TINY] * (name == "outlines")
+        models = [SAM2_TINY] * (name == "outlines") + [DINOV2_SMALL] * (name == "riders")
         models += [RESNET_50] * (name == "tmnet" and settings.tmnet.network.backbone == "resnet")
         plan.models += models
         plan.lessons[name] = Lesson(
@@ -98,6 +101,7 @@ def _recipes(settings: Settings) -> Mapping[str, tuple[list[str], list[Section]]
         "tmnet": ([edges], [settings.tmnet.network, settings.edges]),
         "fusion": ([], []),
         "outlines": (["fusion"], []),
+        "riders": ([], []),
     }
 
 

@@ -17,7 +17,6 @@ from uvos.tmnet.evidence import Evidence, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.network import TMNet
 from uvos.tmnet.stages import FLOWS, POOLING, NetworkSettings
-from uvos.tmnet.streams import UNRECORDED_SIZE
 
 POOLED_SHARE = 0.7
 """Pooling in full would wipe out thin parts, whose patches are mostly background."""
@@ -25,15 +24,16 @@ POOLED_SHARE = 0.7
 
 def load_network(path: Path, settings: NetworkSettings, may_differ: Collection[str] = ()) -> TMNet:
     """The network in ``path``, which must have been trained with ``settings``, aggregation aside."""
-    record = weights.record(path)
-    trained = NetworkSettings(**record.get("settings", {}) | {"aggregation": settings.aggregation})
+    trained = NetworkSettings(
+        **weights.record(path).get("settings", {}) | {"aggregation": settings.aggregation}
+    )
     for name, value in trained:
         if value != getattr(settings, name) and name not in may_differ:
             raise UserError(
                 f"{path}: trained with tmnet.network.{name}={value}, not {getattr(settings, name)}; "
                 "train weights with these settings and give them as weights.tmnet"
             )
-    return weights.load(TMNet(trained, UNRECORDED_SIZE._replace(**record.get("size", {}))), path)
+    return weights.load(TMNet(trained), path)
 
 
 def as_batch(inputs: Sequence[Inputs[np.ndarray]]) -> Inputs[Tensor]:

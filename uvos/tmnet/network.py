@@ -14,8 +14,9 @@ from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.tmnet.attention import TemporalMotionAttention
 from uvos.tmnet.inputs import MOTION_STEP, Inputs
 from uvos.tmnet.stages import FLOWS, NetworkSettings
-from uvos.tmnet.streams import SIZE, Residual, Size, convolution, residuals, resnet_streams, thin_streams
+from uvos.tmnet.streams import Residual, convolution, resnet_streams, thin_streams
 
+DECODER_WIDTHS = (32, 48, 96, 128)
 EMBEDDING = 16
 TYPICAL_RADIUS = 7
 """Of an object, in cells of the identity's grid."""
@@ -54,10 +55,10 @@ def enlarge(maps: Tensor, like: Tensor) -> Tensor:
 class Encoder(nn.Module):
     """Equations 1 and 2. The flows share one stream, and attention's output feeds the next stage."""
 
-    def __init__(self, settings: NetworkSettings, size: Size, pretrained: bool) -> None:
+    def __init__(self, settings: NetworkSettings, pretrained: bool) -> None:
         super().__init__()
         frozen = settings.backbone == "dinov2"
-        appearance, motion = thin_streams(size) if frozen else resnet_streams(pretrained)
+        appearance, motion = thin_streams() if frozen else resnet_streams(pretrained)
         self.appearance, self.motion = appearance.stages, motion.stages
         self.widths = [a + m for a, m in zip(appearance.widths, motion.widths, strict=True)]
         self.project = nn.Conv2d(FEATURE_CHANNELS, appearance.widths[BASE_STAGE], 1) if frozen else None
@@ -95,24 +96,21 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """Equation 3. Stages are merged from coarse to fine: F_t at their full width would take gigabytes."""
 
-    def __init__(self, widths: list[int], size: Size) -> None:
+    def __init__(self, widths: list[int]) -> None:
         super().__init__()
-        self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(widths, size.decoder, strict=True))
-        self.blocks = nn.ModuleList(residuals(width, size.depth) for width in size.decoder)
-        outputs = (size.decoder[0], *size.decoder)
-        self.merge = nn.ModuleList(map(convolution, size.decoder, outputs))
-        self.merge[BASE_STAGE] = nn.Sequential(Residual(size.decoder[BASE_STAGE]), self.merge[BASE_STAGE])
-        self.head = nn.Conv2d(size.decoder[0], EMBEDDING + 1, 1)
-        self.identity = nn.Conv2d(size.decoder[1], EMBEDDING, 1)
+        self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(widths, DECODER_WIDTHS, strict=True))
+        outputs = (DECODER_WIDTHS[0], *DECODER_WIDTHS)
+        self.merge = nn.ModuleList(map(convolution, DECODER_WIDTHS, outputs))
+        self.merge[BASE_STAGE] = nn.Sequential(Residual(DECODER_WIDTHS[BASE_STAGE]), self.merge[BASE_STAGE])
+        self.head = nn.Conv2d(DECODER_WIDTHS[0], EMBEDDING + 1, 1)
+        self.identity = nn.Conv2d(DECODER_WIDTHS[1], EMBEDDING, 1)
         self.calibration = nn.Parameter(torch.tensor([10.0, -7.0]))
 
     def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
         """To (B, 3, 4h, 4w) logits, two of affinity and one of foreground, and the identity embedding."""
         merged: list[Tensor] = []
-        for stage in reversed(range(len(stages))):
-            maps = self.lateral[stage](stages[stage])
-            maps = maps + enlarge(merged[-1], maps) if merged else maps
-            merged.append(self.merge[stage](self.blocks[stage](maps)))
+        for stage, lateral, merge in reversed(list(zip(stages, self.lateral, self.merge, strict=True))):
+            merged.append(merge(lateral(stage) + enlarge(merged[-1], stage) if merged else lateral(stage)))
         embedding, foreground = self.head(merged[-1]).float().contiguous().split([EMBEDDING, 1], 1)
         embedding = embedding * (embedding.square().sum(1, keepdim=True) + 1e-6).rsqrt()
         cosines = torch.stack([(embedding * other).sum(1) for other in neighbours(embedding)], 1)
@@ -131,7 +129,7 @@ class EdgeRefinement(nn.Module):
     Each 2 x 2 block of pixels is folded into channels, which sees twice as far for the same work.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int = 32) -> None:
         super().__init__()
         correction = nn.Conv2d(width, 3 * 4, 3, padding=1)
         nn.init.zeros_(correction.weight)
@@ -149,13 +147,12 @@ class EdgeRefinement(nn.Module):
 
 
 class TMNet(nn.Module):
-    def __init__(self, settings: NetworkSettings, size: Size = SIZE, pretrained: bool = False) -> None:
+    def __init__(self, settings: NetworkSettings, pretrained: bool = False) -> None:
         """``pretrained`` starts the ResNets from ImageNet, for training."""
         super().__init__()
-        self.size = size
-        self.encoder = Encoder(settings, size, pretrained)
-        self.decoder = Decoder(self.encoder.widths, size)
-        self.refinement = EdgeRefinement(size.refinement) if settings.refinement else None
+        self.encoder = Encoder(settings, pretrained)
+        self.decoder = Decoder(self.encoder.widths)
+        self.refinement = EdgeRefinement() if settings.refinement else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, inputs: Inputs[Tensor]) -> Prediction:

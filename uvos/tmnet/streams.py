@@ -3,7 +3,6 @@
 A stream is four stages, whose outputs are 4, 2, 1 and 1/2 times the size of the network's base grid.
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,23 +16,7 @@ RESNET_WIDTHS = (256, 512, 1024, 2048)
 
 class Stream(NamedTuple):
     stages: nn.ModuleList
-    widths: Sequence[int]
-
-
-class Size(NamedTuple):
-    """How wide and deep the network is, by stage. A file of weights records its own."""
-
-    appearance: Sequence[int] = (24, 48, 128, 96)
-    motion: Sequence[int] = (16, 32, 64, 64)
-    decoder: Sequence[int] = (48, 64, 96, 128)
-    refinement: int = 48
-    depth: int = 1
-    """Further residual blocks in each stage of the decoder, and in the two finest of appearance."""
-
-
-SIZE = Size()
-UNRECORDED_SIZE = Size((16, 32, 128, 96), (16, 32, 48, 48), (32, 48, 96, 128), refinement=32, depth=0)
-"""Of weights trained with uvos 0.1.0."""
+    widths: tuple[int, ...]
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -51,16 +34,10 @@ class Residual(nn.Module):
         return maps + self.branch(maps)
 
 
-def residuals(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(Residual(width) for _ in range(count)))
-
-
-def thin_streams(size: Size) -> tuple[Stream, Stream]:
+def thin_streams() -> tuple[Stream, Stream]:
     """Appearance and motion. They only have to add detail and motion to what DINOv2 knows."""
-    looks, moves = size.appearance, size.motion
+    looks, moves = (16, 32, 128, 96), (16, 32, 48, 48)
     appearance = [convolution(a, b, 2) for a, b in pairwise((3, *looks))]
-    for stage, width in zip(appearance[:2], looks, strict=False):
-        stage.extend(residuals(width, size.depth))
     motion = [nn.Sequential(convolution(a, b, 2), Residual(b)) for a, b in pairwise(moves)]
     return (
         Stream(nn.ModuleList(appearance), looks),

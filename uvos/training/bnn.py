@@ -5,7 +5,6 @@ object moves, and filters that see nothing else learn to find objects rather tha
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,13 +37,13 @@ class Frame:
     objectness: np.ndarray
 
 
-def prepare(head: EmbeddingHead, example: Example) -> Iterator[Frame]:
+def prepare(head: EmbeddingHead, example: Example) -> Frame:
     objectness = devices.array(predict(head, example)[1])
     farthest = BackgroundSettings().reach - 1
-    for motion in example.motions():
-        vertices, votes = bilateral_space(motion.before[farthest], motion.after[farthest], objectness)
-        moving = resize_labels(motion.movers[example.instances()], objectness.shape) > 0
-        yield Frame(vertices, votes, moving.ravel(), objectness.ravel())
+    motion = example.motion()
+    vertices, votes = bilateral_space(motion.before[farthest], motion.after[farthest], objectness)
+    moving = resize_labels(motion.movers[example.instances()], objectness.shape) > 0
+    return Frame(vertices, votes, moving.ravel(), objectness.ravel())
 
 
 def frame_loss(filters: nn.ParameterDict, frame: Frame) -> Tensor:
@@ -66,7 +65,7 @@ def train(run: Run) -> None:
     chosen = np.random.default_rng(run.seed).choice(
         len(seen), min(EXAMPLES, len(seen)), replace=False, p=odds
     )
-    frames = [frame for index in chosen for frame in prepare(head, seen[index])]
+    frames = [prepare(head, seen[index]) for index in chosen]
     filters = run.network(
         lambda: nn.ParameterDict(
             {axis: torch.from_numpy(taps) for axis, taps in bilateral.initial_filters().items()}
@@ -79,7 +78,7 @@ def train(run: Run) -> None:
         ).mean()
 
     steps = fit(run, filters, loss_of, steps=STEPS, optimiser=torch.optim.Adam(filters.parameters(), 5e-3))
-    held_back = [frame for example in examples if example.held_back for frame in prepare(head, example)]
+    held_back = [prepare(head, example) for example in examples if example.held_back]
     losses = [frame_loss(filters, frame).item() for frame in held_back]
     run.save(
         filters,

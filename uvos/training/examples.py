@@ -1,26 +1,21 @@
 """The examples that every head learns from, computed once and kept in HDF5 shards.
 
-An example is one 854 x 480 picture with its instances and frozen features, and one or two ways in which it
+An example is one 854 x 480 picture with its instances and frozen features, and the way in which it
 moves. DAVIS frames move as filmed; photographs are animated (see ``animation``).
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
-import cv2
 import h5py
 import numpy as np
-import torch
-from torch.utils.data import DataLoader
 
 from uvos.cues.fields import unpack_flow
 from uvos.io.frames import unpack_image
 from uvos.training.animation import REACH
 
-Result = TypeVar("Result")
 _JOINT_LABELS = {
     *("bmx-bumps", "horsejump-low", "motocross-bumps", "motorbike", "scooter-gray", "stroller", "train"),
     *("hockey", "kite-walk", "paragliding", "surf", "swing", "tennis"),
@@ -35,7 +30,6 @@ class Motion:
     after: list[np.ndarray]
     movers: np.ndarray
     """For each instance label, the label of the moving object that it is part of, or 0 if it stands still."""
-    filmed: bool
 
 
 @dataclass(frozen=True)
@@ -66,11 +60,11 @@ class Example:
     @property
     def filmed(self) -> bool:
         """Whether its motion is real."""
-        return bool(self.group["motions/0"].attrs["filmed"])
+        return bool(self.group.attrs["filmed"])
 
     @property
     def crowded(self) -> bool:
-        return bool(self.group["motions/0"].attrs.get("crowded"))
+        return bool(self.group.attrs["crowded"])
 
     @property
     def separate(self) -> bool:
@@ -90,37 +84,15 @@ class Example:
 
     def movers(self) -> np.ndarray:
         """As in ``motion``, without reading the flows."""
-        return self.group["motions/0/movers"][()]
+        return self.group["movers"][()]
 
     def motion(self) -> Motion:
-        return next(self.motions())
-
-    def motions(self) -> Iterator[Motion]:
-        for motion in self.group["motions"].values():
-            flows = [unpack_flow(packed) for packed in motion["flows"][()]]
-            yield Motion(flows[:REACH], flows[REACH:], motion["movers"][()], bool(motion.attrs["filmed"]))
+        flows = [unpack_flow(packed) for packed in self.group["flows"][()]]
+        return Motion(flows[:REACH], flows[REACH:], self.movers())
 
 
 def read_examples(shards: Sequence[Path]) -> list[Example]:
     return [Example(group) for shard in shards for group in h5py.File(shard, locking=False).values()]
-
-
-def prepared(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-    """``function`` of each item in order, on all the job's cores. It must not touch a GPU."""
-    cores, threads = torch.get_num_threads(), cv2.getNumThreads()
-    cv2.setNumThreads(1)  # OpenCV's threads do not survive a fork.
-    try:
-        # Only forked workers can read the shards that are open here.
-        yield from DataLoader(
-            items,  # type: ignore[arg-type]
-            batch_size=None,
-            collate_fn=function,
-            num_workers=cores if cores > 1 else 0,
-            multiprocessing_context="fork" if cores > 1 else None,
-            generator=torch.Generator(),
-        )
-    finally:
-        cv2.setNumThreads(threads)
 
 
 def sampling_odds(sequences: Sequence[str], filmed_share: float = 0.36) -> np.ndarray:

@@ -1,16 +1,15 @@
 """Recipe for ``fusion.safetensors``, the motion network."""
 
-from collections.abc import Iterator, Sequence
-
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from uvos import devices
-from uvos.fusion.network import MotionNetwork, Outputs, load_network
-from uvos.io.frames import resize
-from uvos.training.bank import LABELS, Batch, Judge, load_bank, varied
+from uvos.fusion.network import Inputs, MotionNetwork, Outputs, prepare
+from uvos.io.frames import resize, resize_labels
+from uvos.training.bank import Variation, load_bank
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
@@ -18,27 +17,39 @@ from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
 from uvos.training.scenes import SHAPE
 
-STEPS = 7000
-BATCH = 48
+STEPS = 18000
+BATCH = 6
+_CROP = (20, 32)
+"""In patches."""
+_LABELS = 32
+"""More than any example has."""
 
 
-def _looked_up(table: Tensor, labels: Tensor) -> Tensor:
-    return table.gather(1, labels.flatten(1).long()).view_as(labels)
+def inputs_of(example: Example) -> Inputs:
+    motion = example.motion()
+    return prepare(example.image(), example.features(), motion.before, motion.after)
 
 
-def _contact(labels: Tensor) -> Tensor:
+def _arrays(example: Example) -> tuple[np.ndarray, ...]:
+    """The inputs, the three targets on the grid of the logits, and whether any movers meet."""
+    inputs = inputs_of(example)
+    instances = resize_labels(example.instances(), inputs.image.shape)
+    movers = example.movers()[instances]
+    # What moves as one is one object. Taught otherwise, the network parts a walker's legs at a carried board.
+    objects = np.where(movers > 0, movers, instances)
+    return *inputs, objects, movers > 0, _contact(objects), np.array(_contact(movers).sum() > 60)
+
+
+def _contact(labels: np.ndarray) -> np.ndarray:
     """Where two objects are within reach."""
-    highest, lowest = (
-        F.max_pool2d(each.float(), 7, 1, 3)
-        for each in (labels, -torch.where(labels > 0, labels, LABELS).float())
-    )
-    return highest > -lowest
+    reach = np.ones((7, 7), np.uint8)
+    return cv2.dilate(labels, reach) > cv2.erode(np.where(labels > 0, labels, np.uint8(255)), reach)
 
 
 def _grouping_loss(embedding: Tensor, labels: Tensor) -> Tensor:
     """Each object's cells lie within 1 of its mean, and other objects' beyond. (B, C, h, w) and (B, h, w)."""
     points = embedding.flatten(2).mT
-    inside = (labels.flatten(1)[:, None] == torch.arange(1, LABELS, device=labels.device)[:, None]).float()
+    inside = (labels.flatten(1)[:, None] == torch.arange(1, _LABELS, device=labels.device)[:, None]).float()
     areas = inside.sum(2, keepdim=True)
     weights, present = inside / areas.clamp(min=1), areas > 0
     with devices.full_precision():
@@ -52,72 +63,46 @@ def _grouping_loss(embedding: Tensor, labels: Tensor) -> Tensor:
     ) ** 1.5
 
 
-def _loss(outputs: Outputs, batch: Batch, separate: Tensor, complete: Tensor) -> Tensor:
-    """``separate`` and ``complete`` say for each example how far its labels can be trusted."""
-    labels, movers = batch.instances, _looked_up(batch.movers, batch.instances)
-    contact = _contact(labels)
-    # Within a label that may cover a rider and a mount, any answer is right.
-    known = separate.view(-1, 1, 1) | contact | (labels == 0)
-    groups = torch.where(movers > 0, movers, labels)[:, 2::4, 2::4]
+def _loss(outputs: Outputs, objects: Tensor, moving: Tensor, contact: Tensor, complete: Tensor) -> Tensor:
+    """``complete`` says for each example whether its still objects are labelled."""
     return (
-        mask_loss(outputs.moving, (movers > 0).float())
-        + torch.where(complete, 0.5, 0.2) * mask_loss(outputs.objectness, (labels > 0).float())
-        + 0.6 * mask_loss(outputs.contact.masked_fill(~known, -20), contact.float())
-        + 0.3 * _grouping_loss(outputs.embedding, groups)
+        mask_loss(outputs.moving, moving.float())
+        + torch.where(complete, 0.5, 0.2) * mask_loss(outputs.objectness, (objects > 0).float())
+        + 0.6 * mask_loss(outputs.contact, contact.float())
+        + 0.3 * _grouping_loss(outputs.embedding, objects[:, 2::4, 2::4])
     ).mean()
-
-
-def judged(judge: Judge, bank: Batch, rows: Sequence[int]) -> Iterator[np.ndarray]:
-    """For each of ``rows``, the (2, 8h, 8w) logits of moving and of objectness."""
-
-    def compute(some: list[int]) -> np.ndarray:
-        with devices.inference():
-            outputs = judge(bank[devices.tensor(np.array(some))])
-        return devices.array(torch.stack([outputs.moving, outputs.objectness], 1))
-
-    return (logits for _, logits in devices.batched(compute, rows))
-
-
-def _odds(examples: Sequence[Example], bank: Batch) -> Tensor:
-    odds = sampling_odds([example.sequence if example.filmed else "" for example in examples], 0.35)
-    odds *= [not example.held_back for example in examples]
-    # Objects seldom meet, and telling them apart there is hard to learn: hardest where they move as one.
-    meetings = []
-    for start in range(0, len(examples), 64):
-        some = bank[start : start + 64]
-        labels = some.instances[:, ::2, ::2]
-        movers = _looked_up(some.movers, labels)
-        apart, met = (_contact(each).sum((1, 2)) for each in (movers, labels * (movers > 0)))
-        meetings.append(torch.where(met - apart > 60, 4, torch.where(apart > 60, 3, 1)))
-    return devices.tensor(odds) * torch.cat(meetings)
 
 
 def train(run: Run) -> None:
     examples = read_examples(run.examples)
-    bank, size = load_bank(examples), run.batch or BATCH
-    odds = _odds(examples, bank)
-    # DAVIS labels no still objects, and neither are they labelled behind a crowd.
-    trusted = devices.tensor(
-        np.array([(each.separate, not (each.filmed or each.crowded)) for each in examples])
-    )
-    network = run.network(lambda: load_network(run.start_from) if run.start_from else MotionNetwork())
-    judge = Judge(network)
+    features, motion, image, *targets, meeting = load_bank(_arrays, examples)
+    complete = devices.tensor(np.array([not (each.filmed or each.crowded) for each in examples]))
+    odds = sampling_odds([each.sequence if each.filmed else "" for each in examples], 0.4)
+    odds *= [not each.held_back for each in examples]
+    # Objects seldom meet, and telling them apart there is the hardest thing to learn.
+    odds *= np.where(devices.array(meeting), 4, 1)
+    odds /= odds.sum()
+    network, size = run.network(MotionNetwork), run.batch or BATCH
 
-    def loss_of(_: np.random.Generator) -> Tensor:
-        rows = torch.multinomial(odds, size, replacement=True)
-        batch = varied(bank[rows])
-        return _loss(judge(batch), batch, *trusted[rows].T)
+    def loss_of(random: np.random.Generator) -> Tensor:
+        rows = devices.tensor(random.choice(len(examples), size, p=odds))
+        vary = Variation(rows, features.shape[1:3], _CROP)
+        outputs = network.on_tensors(vary.crop(features), vary.motion(motion), vary.picture(image))
+        objects, moving, contact = map(vary.crop, targets)
+        return _loss(outputs, objects, moving, contact, complete[rows])
 
-    optimiser = Muon(network.parameters(), 1.5e-3 if run.start_from else 4e-3)
+    def mask(example: Example) -> np.ndarray:
+        with devices.inference():
+            return resize(devices.array(network([inputs_of(example)]).moving[0]), SHAPE) > 0
+
+    optimiser = Muon(network.parameters(), 1.5e-3 if run.start_from else 3e-3)
     steps = fit(run, network, loss_of, steps=STEPS, optimiser=optimiser)
-    held_back = {row: example for row, example in enumerate(examples) if example.held_back}
-    masks = (resize(logits[0], SHAPE) > 0 for logits in judged(judge, bank, list(held_back)))
+    held_back = [each for each in examples if each.held_back]
     run.save(
         network,
-        data=sorted({example.source for example in examples}),
-        recipe=f"uvos.training.fusion: {steps} steps of {size} from {int(odds.count_nonzero())} examples",
-        score=held_back_scores(list(held_back.values()), masks),
-        width=network.width,
+        data=sorted({each.source for each in examples}),
+        recipe=f"uvos.training.fusion: {steps} steps of {size} from {np.count_nonzero(odds)} examples",
+        score=held_back_scores(held_back, map(mask, held_back)),
         licence=RESEARCH_ONLY,
         cues={"flow": run.flow},
     )

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from uvos import devices
 from uvos.io.atomic import atomic
-from uvos.training.examples import prepared
+from uvos.training.workers import prepared
 from uvos.weights import Network, load, record, save
 
 RESEARCH_ONLY = "Research and non-commercial use only, as the training data is."

@@ -8,27 +8,27 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from tqdm import tqdm
 
-from uvos import devices
+from uvos import devices, weights
 from uvos.cues.fields import pull
 from uvos.fusion.crops import ABSENT, REACH, Box, prompt, square
 from uvos.fusion.encoder import Encoder
 from uvos.fusion.evidence import LOGIT_STEP, quantised, spread
-from uvos.fusion.network import load_network
+from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize, resize_labels
 from uvos.models import SAM2_TINY
-from uvos.training.bank import Judge, load_bank
+from uvos.training import scenes
 from uvos.training.examples import Example, read_examples, sampling_odds
-from uvos.training.fusion import judged
+from uvos.training.fusion import inputs_of
 from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 from uvos.training.losses import mask_loss
 
-STEPS = 4000
-BATCH = 12
-SIDES = (672, 672, 896)
-"""Each batch takes one."""
+STEPS = 3000
+BATCH = 4
+SIDE = 448
 
 
 class Views(NamedTuple):
@@ -39,6 +39,18 @@ class Views(NamedTuple):
     boxes: Tensor
     truth: Tensor
     """(B, S, S) coverage, out of 255"""
+
+
+def _judged(examples: Sequence[Example], network: MotionNetwork) -> list[np.ndarray]:
+    """Each example's logits of moving and of objectness, as the ``motion`` stage stores them."""
+
+    def judge(some: list[Example]) -> np.ndarray:
+        with devices.inference():
+            outputs = network([inputs_of(example) for example in some])
+        logits = torch.stack([outputs.moving, outputs.objectness], 1).clamp(ABSENT, -ABSENT)
+        return quantised(devices.array(logits), LOGIT_STEP)
+
+    return [logits for _, logits in devices.batched(judge, tqdm(examples, "judging", mininterval=5))]
 
 
 def _rough(logits: np.ndarray, truth: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -59,9 +71,9 @@ def _spoilt(rough: np.ndarray, random: np.random.Generator) -> np.ndarray:
         coarse = random.standard_normal((cells, cells, channels), np.float32)
         return cv2.resize(coarse, rough.shape, interpolation=cv2.INTER_CUBIC)
 
-    severity, cell = random.random(), len(rough) / 112
-    blurred = cv2.GaussianBlur(rough, (0, 0), cell * (0.2 + 1.5 * severity))
-    moved = pull(blurred, noise(10, 2) * 1.5 * cell * severity)
+    severity = random.random()
+    blurred = cv2.GaussianBlur(rough, (0, 0), 0.2 + 1.5 * severity)
+    moved = pull(blurred, noise(10, 2) * 1.5 * severity)
     return moved * (1 - 0.4 * severity) + severity * (1.5 * noise(5) + noise(12)) * (moved > ABSENT + 1)
 
 
@@ -80,9 +92,17 @@ def _choose_object(
     return groups == movers[label] if random.random() < 0.4 else instances == label, groups > 0, True
 
 
-def _view(
-    example: Example, logits: np.ndarray, side: int, random: np.random.Generator
-) -> list[np.ndarray] | None:
+def _with_lines(image: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> scenes.Photo:
+    """Now and then with thin parts that the rough mask lacks, or with wires that only pass by."""
+    scene = scenes.Scene(image, [scenes.Layer(image, truth.astype(np.float32), pasted=False)])
+    if random.random() < 0.08:
+        scenes.string_wires(scene, random)
+    if random.random() < 0.15:
+        scenes.tether(scene, random)
+    return scene.image(), scene.labels()
+
+
+def _view(example: Example, logits: np.ndarray, random: np.random.Generator) -> list[np.ndarray] | None:
     if not (chosen := _choose_object(example, random)):
         return None
     truth, rivals, moves = chosen
@@ -93,12 +113,11 @@ def _view(
         random.uniform(-0.03, 0.7 if random.random() < 0.25 else 0.08, 4) * max(box.shape) * (-1, -1, 1, 1)
     )
     window = Box(*(box + slack).astype(int).tolist()).with_margin(truth.shape)
+    image, truth = _with_lines(example.image(), truth, random)
     mirror = np.s_[:, :: random.choice([-1, 1])]
-    crop, rough, cover = (
-        each[window.slices][mirror] for each in (example.image(), rough, truth * np.uint8(255))
-    )
-    crop = cv2.convertScaleAbs(square(crop, side), alpha=random.uniform(0.75, 1.15))
-    return [crop, *prompt(_spoilt(square(rough, side // 4), random), side), square(cover, side)]
+    crop, rough, cover = (each[window.slices][mirror] for each in (image, rough, truth * np.uint8(255)))
+    crop = cv2.convertScaleAbs(square(crop, SIDE), alpha=random.uniform(0.75, 1.15))
+    return [crop, *prompt(_spoilt(square(rough, SIDE // 4), random), SIDE), square(cover, SIDE)]
 
 
 def _stacked(views: Sequence[Sequence[np.ndarray]]) -> Views:
@@ -115,11 +134,7 @@ def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
 
 def train(run: Run) -> None:
     examples = read_examples(run.examples)
-    judge = Judge(load_network(run.weights["fusion"]))
-    roughs = [
-        quantised(logits.clip(ABSENT, -ABSENT), LOGIT_STEP)
-        for logits in judged(judge, load_bank(examples), range(len(examples)))
-    ]
+    roughs = _judged(examples, weights.load(MotionNetwork(), run.weights["fusion"]))
     odds = sampling_odds([example.sequence for example in examples], 0.4)
     # COCO's polygons are coarser than SAM's own outlines, so they stay out.
     odds *= [example.source != "coco" and not example.held_back for example in examples]
@@ -128,10 +143,10 @@ def train(run: Run) -> None:
     encoder, outliner = Encoder(sam), run.network(lambda: Outliner(sam))
 
     def draw(random: np.random.Generator) -> Views:
-        side, views = int(random.choice(SIDES)), []
+        views: list[list[np.ndarray]] = []
         while len(views) < size:
             row = random.choice(len(examples), p=odds)
-            views += filter(None, [_view(examples[row], roughs[row], side, random)])
+            views += filter(None, [_view(examples[row], roughs[row], random)])
         return _stacked(views)
 
     def outlined(views: Views) -> Tensor:
@@ -143,7 +158,7 @@ def train(run: Run) -> None:
         return _outline_loss(outlined(views), views.truth.to(devices.device()) / 255).mean()
 
     groups = [
-        {"params": outliner.decoder.parameters(), "lr": 1.2e-4},
+        {"params": outliner.decoder.parameters(), "lr": 2e-5 if run.start_from else 6e-5},
         {"params": [*outliner.inlets.parameters(), *outliner.detail.parameters()], "lr": 2e-3},
     ]
     outliner.prompts.requires_grad_(False)
@@ -156,9 +171,9 @@ def train(run: Run) -> None:
         image = examples[row].image()
         rough = resize(roughs[row][0] * np.float32(LOGIT_STEP), image.shape)
         window = Box.around(rough > 0).with_margin(image.shape).slices
-        view, crop = rough[window], square(image[window], SIDES[0])
+        view, crop = rough[window], square(image[window], SIDE)
         with devices.inference():
-            logits = outlined(_stacked([[crop, *prompt(view, SIDES[0]), crop]]))
+            logits = outlined(_stacked([[crop, *prompt(view, SIDE), crop]]))
         view[:] = resize(devices.array(logits[0]), view.shape)
         return rough > 0
 

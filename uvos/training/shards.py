@@ -28,7 +28,7 @@ from uvos.training.scenes import SHAPE, Layer, Scene
 from uvos.training.sprites import Stock
 from uvos.training.stills import Still, find_people, find_stills, read_rgb
 
-SHARDS = 15
+SHARDS = 10
 _TIMES = [*range(-1, -REACH - 1, -1), *range(1, REACH + 1)]
 """Of the frames that an example's flows point into."""
 _FlowModel = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -55,6 +55,7 @@ class _Draft:
     held_back: bool
     scene: Scene
     motion: Motion
+    filmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class _Studio:
             chain(self.model(*pair) for pair in pairwise(side))
             for side in (frames[REACH::-1], frames[REACH:])
         )
-        return Motion(before, after, movers, filmed=False)
+        return Motion(before, after, movers)
 
     def from_still(self, still: Still) -> _Draft:
         random, scene = self.random, scenes.stage_photo(still.read(), self.random)
@@ -118,18 +119,18 @@ class _Studio:
             )
             if frame % 2 and not held_back:
                 self.among_still_objects(plain)
-            yield draft(plain, _filmed(plain, flows))
+            yield draft(plain, _filmed(plain, flows), filmed=True)
             if frame % 4 == 1 and not held_back:
                 yield draft(plain, self.animate(plain))
             if (held_back or frame % 3 == 0) and self.stock.people and mask.any():
                 flows = self.before_a_crowd(crowded, flows)
-                yield draft(crowded, _filmed(crowded, flows))
+                yield draft(crowded, _filmed(crowded, flows), filmed=True)
 
 
 def _filmed(scene: Scene, flows: list[np.ndarray]) -> Motion:
     """The first layer moves."""
     movers = (np.arange(scene.label_count) == 1).astype(np.uint8)
-    return Motion(flows[:REACH], flows[REACH:], movers, filmed=True)
+    return Motion(flows[:REACH], flows[REACH:], movers)
 
 
 def _drafts(
@@ -165,8 +166,7 @@ def build_shard(
             group["image"] = pack_image(image)
             group["features"] = backbone([image])[0]
             group.create_dataset("instances", data=draft.scene.labels(), chunks=SHAPE, compression="lzf")
-            stored = group.create_group("motions/0")
             flows = np.stack([pack_flow(flow) for flow in motion.before + motion.after])
-            stored.create_dataset("flows", data=flows, chunks=flows.shape, compression="lzf", shuffle=True)
-            stored["movers"] = motion.movers
-            stored.attrs.update(filmed=motion.filmed, crowded=draft.scene.onlookers.any())
+            group.create_dataset("flows", data=flows, chunks=flows.shape, compression="lzf", shuffle=True)
+            group["movers"] = motion.movers
+            group.attrs.update(filmed=draft.filmed, crowded=draft.scene.onlookers.any())

@@ -107,12 +107,12 @@ def _coco(root: Path, kinds: tuple[str, ...] = _COCO_MOVABLE) -> list[Still]:
 
 
 _SOURCES: dict[str, tuple[Callable[[Path], list[Still]], int]] = {
-    "duts": (_duts, 4200),
-    "voc": (_voc, 1900),
-    "coco": (_coco, 1300),
+    "duts": (_duts, 2600),
+    "voc": (_voc, 1300),
+    "coco": (_coco, 900),
 }
 """Each set's reader, and how many scenes are made from it at most."""
-_REUSE = 3
+_REUSE = 2
 """The most scenes that are made from one photograph."""
 
 
@@ -128,7 +128,15 @@ def find_stills(datasets: Mapping[str, Path]) -> list[Still]:
     return stills
 
 
+def _find_kind(datasets: Mapping[str, Path], classes: tuple[int, ...], kinds: tuple[str, ...]) -> list[Still]:
+    """The photographs of the sets that have classes, with only these labelled."""
+    voc = _voc(datasets["voc"], classes) if "voc" in datasets else []
+    return voc + (_coco(datasets["coco"], kinds) if "coco" in datasets else [])
+
+
 def find_people(datasets: Mapping[str, Path]) -> list[Still]:
-    """The photographs of the sets that have classes, with nothing but people labelled."""
-    voc = _voc(datasets["voc"], (_VOC_PERSON,)) if "voc" in datasets else []
-    return voc + (_coco(datasets["coco"], ("person",)) if "coco" in datasets else [])
+    return _find_kind(datasets, (_VOC_PERSON,), ("person",))
+
+
+def find_mounts(datasets: Mapping[str, Path]) -> list[Still]:
+    return _find_kind(datasets, tuple(set(_VOC_MOVABLE) - {_VOC_PERSON}), ("vehicle", "animal"))

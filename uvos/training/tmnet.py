@@ -35,7 +35,7 @@ class Schedule:
 
 
 SCHEDULES = {
-    "dinov2": Schedule(Muon, 4e-3, 1.5e-3, weight_decay=0.1, batch=32, steps=5000),
+    "dinov2": Schedule(Muon, 3e-3, 1.5e-3, weight_decay=0.1, batch=8, steps=10_000),
     # The paper's, but for the steps.
     "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
 }
@@ -59,11 +59,11 @@ def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Te
 
 
 def _starting_network(run: Run, settings: NetworkSettings) -> TMNet:
-    """Fine-tuning may drop or add attention or refinement; the rest is taken over, and so is the size."""
+    """Fine-tuning may drop or add attention or refinement; the rest is taken over."""
     if not run.start_from:
         return run.network(lambda: TMNet(settings, pretrained=True))
     trained = load_network(run.start_from, settings, may_differ={"attention", "refinement"})
-    network = replace(run, start_from=None).network(lambda: TMNet(settings, trained.size))
+    network = replace(run, start_from=None).network(lambda: TMNet(settings))
     network.load_state_dict(trained.state_dict(), strict=False)
     return network
 
@@ -113,7 +113,6 @@ def fit_network(
     run.save(
         network,
         settings=settings.model_dump(),
-        size=network.size._asdict(),
         data=sorted({example.source for example in examples}),
         recipe=f"uvos.training.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples{start}",
         score=_scores(network, examples, samples),

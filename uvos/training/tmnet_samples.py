@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from uvos import devices
-from uvos.cues.camera import MOTION_CHANNELS
 from uvos.cues.edges import EdgeDetector, edge_pictures
 from uvos.io.frames import resize, resize_labels
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.stages import NetworkSettings
-from uvos.training.examples import Example, prepared
+from uvos.training.bank import Variation, each, load_bank
+from uvos.training.examples import Example
 
-_LOADED_AT_ONCE = 32
 _FROZEN_SHARE = 0.03
 _THIN = np.ones((3, 3), np.uint8)
 
@@ -66,47 +62,28 @@ def _edges(pictures: Tensor, shape: Sequence[int], detect: EdgeDetector) -> Tens
 
 def load_samples(examples: Sequence[Example], settings: NetworkSettings, detect: EdgeDetector) -> Samples:
     """They take 1.3 MB each, and also serve variants without attention or refinement."""
-    rows = prepared(lambda example: _arrays(example, settings), examples)
-    columns: list[Tensor] = []
-    for start in tqdm(range(0, len(examples), _LOADED_AT_ONCE), "reading", mininterval=5):
-        image, features, motion, edges, labels, trust = (
-            devices.tensor(np.stack(field)) for field in zip(*islice(rows, _LOADED_AT_ONCE), strict=True)
+
+    def finish(*parts: Tensor) -> tuple[Tensor, ...]:
+        *inputs, edges, labels, trust = parts
+        return (
+            *inputs,
+            _edges(edges, labels.shape[1:], detect) if settings.refinement else edges,
+            labels,
+            trust,
         )
-        edges = _edges(edges, labels.shape[1:], detect) if settings.refinement else edges
-        parts = image, features, motion, edges, labels, trust
-        columns = columns or [part.new_empty(len(examples), *part.shape[1:]) for part in parts]
-        for column, part in zip(columns, parts, strict=True):
-            column[start : start + len(part)] = part
+
+    columns = load_bank(lambda example: _arrays(example, settings), examples, finish)
     return Samples(Inputs(*columns[:4]), *columns[4:])
 
 
 def augmented(samples: Samples, chosen: Tensor, share: float) -> tuple[Inputs[Tensor], Tensor]:
     """Crop to ``share`` of each side, mirror, play backwards, recolour, and now and then freeze the scene."""
-    grid = samples.inputs.features.shape[1:3]
-    size = [round(side * share) for side in grid]
-
-    def chance(*shape: int) -> Tensor:
-        return torch.rand(len(chosen), *shape, device=chosen.device)
-
-    top, left = ((chance(1) * (side - kept + 1)).long() for side, kept in zip(grid, size, strict=True))
-    mirrored, backwards, alive = chance(1) < 0.5, chance(1) < 0.5, chance(1) >= _FROZEN_SHARE
-
-    def crop(values: Tensor) -> Tensor:
-        scale = values.shape[1] // grid[0]
-        rows, columns = (torch.arange(kept * scale, device=chosen.device) for kept in size)
-        rows, columns = rows + top * scale, columns.flip(0).where(mirrored, columns) + left * scale
-        return values[chosen[:, None, None], rows[:, :, None], columns[:, None]]
-
-    def each(flags: Tensor, like: Tensor) -> Tensor:
-        return flags.view(-1, *[1] * (like.ndim - 1))
-
     image, features, motion, edges = samples.inputs
-    image, features, edges, labels = map(crop, (image, features, edges, samples.labels))
-    motion = crop(motion.movedim(1, 3)).movedim(3, 1)
-    motion = motion.roll(MOTION_CHANNELS, -1).where(each(backwards, motion), motion)
-    motion[..., ::MOTION_CHANNELS] *= each(1 - 2 * mirrored.char(), motion)
+    grid = features.shape[1:3]
+    vary = Variation(chosen, grid, [round(side * share) for side in grid])
+    alive = vary.chance(1) >= _FROZEN_SHARE
+    features, edges, labels = map(vary.crop, (features, edges, samples.labels))
+    motion = vary.motion(motion.movedim(1, 3)).movedim(3, 1)
     edges[..., 1:] *= each(alive, edges)
-    image = image.take_along_dim(chance(1, 1, 3).argsort(-1), -1)
-    image = (image * (0.7 + 0.6 * chance(1, 1, 1)) + 50 * (chance(1, 1, 3) - 0.5)).clamp(0, 255).byte()
     motion = (motion * each(alive, motion)).contiguous()
-    return Inputs(image, features, motion, edges), labels * each(alive, labels)
+    return Inputs(vary.picture(image), features, motion, edges), labels * each(alive, labels)

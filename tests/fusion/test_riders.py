@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from tests.clips import WEIGHTS, cues, labels_of
+from uvos.cues.patches import FEATURE_STEP
+from uvos.demo.scene import Actor, Scene, line
+from uvos.errors import UserError
+from uvos.fusion.stages import FusionSettings, MemorySettings, stages
+from uvos.io.frames import resize
+
+PATH = np.array(line((0.3, 0.7), (0.45, 0.7), 9))
+
+
+@pytest.fixture(scope="module")
+def ride(tmp_path_factory):
+    """A ball rides on a car. A layer fitted to the first frame takes the ball for the person."""
+    actors = [
+        Actor("ball", 0.12, (PATH - (0, 0.13)).tolist(), label=2),
+        Actor("car", 0.3, PATH.tolist(), label=1),
+    ]
+    (frames, truth), done = Scene(actors, len(PATH), (270, 480)).clip(), {}
+    together = labels_of(method(WEIGHTS["riders"], riders=False), frames, done)
+    features = done["features"].get("features", 0) * FEATURE_STEP
+    shares = np.stack([resize((truth[0] == id).astype(float), features.shape).ravel() for id in (0, 2, 1)], 1)
+    rows = features.reshape(len(shares), -1)
+    weight = 10 * (rows.T @ np.linalg.solve(rows @ rows.T + 50 * np.eye(len(rows)), shares)).T
+    layer = tmp_path_factory.mktemp("riders") / "riders.safetensors"
+    save_file({"weight": weight.astype(np.float32, order="C"), "bias": np.zeros(3, np.float32)}, layer)
+    return (
+        frames,
+        np.array(truth),
+        {name: done[name] for name in ("frames", "flow", "features", "motion")},
+        layer,
+        together,
+    )
+
+
+def method(layer, **memory):
+    settings = FusionSettings(memory=MemorySettings(**memory))
+    return stages(cues(patches=400), settings, WEIGHTS | {"riders": layer}, "fast")
+
+
+@pytest.mark.parametrize("chunk", [None, 4])
+def test_a_rider_gets_an_id_of_its_own_within_the_same_outline(ride, chunk):
+    frames, truth, done, layer, together = ride
+    labels = np.array(labels_of(method(layer), frames, dict(done), chunk))
+    assert np.max(together) == 1
+    assert np.array_equal(labels > 0, np.array(together) > 0)
+    for id in (1, 2):
+        assert ((labels == id) & (truth == id)).sum() / ((labels == id) | (truth == id)).sum() > 0.7
+
+
+def test_other_weights_are_refused_by_name(ride):
+    frames, _, done, *_ = ride
+    with pytest.raises(UserError, match=r"fusion\.safetensors: not weights for riders"):
+        labels_of(method(WEIGHTS["fusion"]), frames, dict(done))

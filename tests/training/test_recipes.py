@@ -1,0 +1,80 @@
+"""From a dataset in its official layout, through a shard, to weights that the stages load."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from tests.clips import WEIGHTS
+from uvos import weights
+from uvos.demo.scene import Actor, Scene, line
+from uvos.fusion.network import MotionNetwork
+from uvos.fusion.sam import Outliner, load_sam
+from uvos.training import fusion, outlines, riders, shards
+from uvos.training.examples import read_examples
+from uvos.training.loop import Run
+
+
+def save(path, array):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path)
+
+
+@pytest.fixture(scope="module")
+def datasets(tmp_path_factory):
+    """One clip under a held-back name and another, and as photographs of a "person" and a "car"."""
+    davis, voc = tmp_path_factory.mktemp("davis"), tmp_path_factory.mktemp("voc")
+    actors = [
+        Actor("car", 0.3, line((0.3, 0.7), (0.4, 0.7), 7), label=1),
+        Actor("ball", 0.2, (0.75, 0.5), label=2),
+    ]
+    listing = []
+    for time, (frame, mask) in enumerate(zip(*Scene(actors, 7, (240, 427)).clip(), strict=True)):
+        for name in ("bear", "bus"):
+            listing.append(f"/JPEGImages/480p/{name}/{time:05d}.jpg")
+            save(davis / listing[-1][1:], frame)
+            save(davis / f"Annotations/480p/{name}/{time:05d}.png", (mask == 1) * np.uint8(255))
+    for name in ("kept", "back8"):
+        save(voc / f"JPEGImages/{name}.jpg", frame)
+        save(voc / f"SegmentationObject/{name}.png", mask.astype(np.uint8))
+        save(voc / f"SegmentationClass/{name}.png", np.array([0, 7, 15], np.uint8)[mask])
+    (davis / "ImageSets/480p").mkdir(parents=True)
+    (davis / "ImageSets/480p/train.txt").write_text("\n".join(listing))
+    return {"davis2016": davis, "voc": voc}
+
+
+@pytest.fixture(scope="module")
+def shard(datasets):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shards, "SHARDS", 1)
+        shards.build_shard(datasets, 0, path := datasets["davis2016"] / "0.h5")
+    return path
+
+
+def test_filmed_examples_move_as_the_clip_does_with_or_without_a_crowd(shard):
+    filmed = [example for example in read_examples([shard]) if example.filmed]
+    assert {(example.held_back, example.crowded) for example in filmed} == {
+        (held_back, crowded) for held_back in (True, False) for crowded in (True, False)
+    }
+    for example in filmed:
+        motion = example.motion()
+        moving = motion.movers[example.instances()][::2, ::2] > 0
+        own = np.median(motion.after[0][moving, 0]) - np.median(motion.after[0][~moving, 0])
+        assert own == pytest.approx(0.1 / 6 * 427, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "name", "build"),
+    [(fusion, "fusion", MotionNetwork), (outlines, "outlines", lambda: Outliner(load_sam()))],
+)
+def test_fine_tuning_changes_the_weights_and_keeps_the_skill(shard, tmp_path, recipe, name, build):
+    output = tmp_path / "tuned.safetensors"
+    recipe.train(Run(output, tmp_path, [shard], weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1))
+    before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
+    assert not all(map(torch.equal, before.parameters(), after.parameters()))
+    assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
+
+
+def test_the_layer_for_riders_learns_the_classes(datasets, tmp_path):
+    riders.train(Run(tmp_path / "riders.safetensors", tmp_path, datasets=datasets, steps=20))
+    assert list(weights.record(tmp_path / "riders.safetensors")["score"].values()) == [100]

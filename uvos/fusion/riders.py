@@ -1,0 +1,44 @@
+"""Telling a rider from the mount. They move as one, so only their looks can part them."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from uvos.cues.patches import read_features
+from uvos.errors import UserError
+from uvos.io.frames import resize
+from uvos.stage import Job
+
+KINDS = ("other", "person", "mount")
+"""What a linear layer makes of each patch. A mount is any vehicle or animal."""
+_LEAST_SHARE = 0.12
+
+
+@cache
+def _layer(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """In NumPy, which spares the trackers the import of PyTorch."""
+    try:
+        stored = load_file(path)
+        return stored["weight"].T.astype(np.float32), stored["bias"]
+    except (OSError, SafetensorError, KeyError) as error:
+        raise UserError(f"{path}: not weights for riders ({error})") from error
+
+
+def read_kinds(job: Job, frame: int, shape: tuple[int, ...]) -> np.ndarray:
+    """(H, W, 3) logits of ``KINDS``."""
+    weight, bias = _layer(job.weights["riders"])
+    return resize(read_features(job, frame) @ weight + bias, shape)
+
+
+def is_ridden(kinds: np.ndarray) -> bool:
+    """From the (N, 3) logits of an object's cells: whether a fair share is person, and a fair share mount."""
+    _, person, mount = np.bincount(kinds.argmax(1), minlength=len(KINDS)) / len(kinds)
+    return bool(min(person, mount) > _LEAST_SHARE)
+
+
+def rider_logits(whole: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """The person's part of an object's logits."""
+    return np.minimum(whole, kinds[..., 1] - kinds[..., 2])

@@ -30,11 +30,12 @@ def plan_training(settings: Settings) -> Plan:
             for base in bases
         }
         start_from = locate_weights(name, settings) if training.fine_tune else None
+        shards: list[str] = []
         if name == "rcf":
-            data, shards = _dataset(settings, "bsds500", contents), []
+            data = _dataset(settings, "bsds500", contents)
         elif name == "riders":
             classed = [each for each in ("voc", "coco") if each in _datasets(settings)] or ["voc"]
-            data, shards = digest(*(_dataset(settings, each, contents) for each in classed)), []
+            data = digest(*(_dataset(settings, each, contents) for each in classed))
         else:
             plan.examples = plan.examples or _plan_examples(settings, contents, plan)
             data, shards = plan.examples[0], plan.examples

@@ -70,7 +70,7 @@ def top_speed(own_motion: np.ndarray, alpha: np.ndarray) -> float:
 
 def fidgeting(labels: np.ndarray, top_speed: float, random: _Random) -> Callable[[int], np.ndarray]:
     """How far the labelled bystanders have swayed at each time, beside something that has ``top_speed``."""
-    labels = cv2.dilate(resize_labels(labels, _SHAPE), np.ones((3, 3), np.uint8))
+    labels = cv2.dilate(resize_labels(labels, _SHAPE), np.ones((3, 3), np.uint8)).astype(int)
     pace = min(top_speed * random.uniform(0.04, 0.3), 1.5)
     count = int(labels.max()) + 1
     vigour = (pace * random.exponential(0.6, count).clip(max=1.8) * (np.arange(count) > 0))[labels][..., None]

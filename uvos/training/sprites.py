@@ -61,4 +61,4 @@ class Stock:
 
 
 def pick(sprites: Sequence[Sprite], random: np.random.Generator) -> Sprite:
-    return sprites[random.integers(len(sprites))]
+    return sprites[int(random.integers(len(sprites)))]

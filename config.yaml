@@ -90,7 +90,7 @@ training:
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
   duts: null
-  # PASCAL VOC, with instance masks. Without it or coco, riders cannot be trained.
+  # PASCAL VOC, with instance masks. Without it or coco, riders is left out.
   voc: null
   # COCO, with instance masks.
   coco: null

@@ -99,7 +99,7 @@ class TrainingSettings(Section):
     duts: Place | None = None
     """DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it."""
     voc: Place | None = None
-    """PASCAL VOC, with instance masks. Without it or coco, riders cannot be trained."""
+    """PASCAL VOC, with instance masks. Without it or coco, riders is left out."""
     coco: Place | None = None
     """COCO, with instance masks."""
     bsds500: Place | None = None

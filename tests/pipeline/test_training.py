@@ -46,3 +46,6 @@ def test_a_network_builds_on_the_one_trained_with_it_and_follows_its_data(tmp_pa
     assert not set(lessons("bnn")["bnn"].inputs) & set(alone["bnn"].inputs)
     with pytest.raises(UserError, match=r"training\.bsds500 is not set"):
         lessons("rcf")
+    assert list(lessons("bnn,riders")) == ["bnn"]
+    with pytest.raises(UserError, match=r"training\.voc is not set"):
+        lessons("riders")

@@ -34,8 +34,10 @@ def plan_training(settings: Settings) -> Plan:
         if name == "rcf":
             data = _dataset(settings, "bsds500", contents)
         elif name == "riders":
-            classed = [each for each in ("voc", "coco") if each in _datasets(settings)] or ["voc"]
-            data = digest(*(_dataset(settings, each, contents) for each in classed))
+            classed = [each for each in ("voc", "coco") if each in _datasets(settings)]
+            if not classed and len(training.networks) > 1:  # Both are optional for the others.
+                continue
+            data = digest(*(_dataset(settings, each, contents) for each in classed or ["voc"]))
         else:
             plan.examples = plan.examples or _plan_examples(settings, contents, plan)
             data, shards = plan.examples[0], plan.examples

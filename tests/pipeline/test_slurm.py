@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests.pipeline.checkout import Checkout, read_masks, run, sliding_square, write_frames
+from uvos.demo.scene import Actor, Scene, line
 
 PROFILE = ["--profile", "workflow/profiles/slurm"]
 POLLING = [
@@ -147,10 +148,12 @@ def test_a_cluster_gives_the_local_masks_though_a_job_is_cancelled(checkout, clu
 
 @pytest.mark.slurm
 def test_real_methods_that_share_a_submission_share_one_gpu(checkout, cluster):
-    config = {"input": "input/short", "methods": "bnn,tmnet", "features": "{patches: 100}"}
+    car = Actor("car", 0.38, line((0.27, 0.71), (0.33, 0.71), 4))
+    write_frames(checkout.root / "car", Scene([car], 4, size=(135, 240)).clip()[0])
+    config = {"input": "car", "methods": "bnn,tmnet", "features": "{patches: 100}"}
     checkout.run(*PROFILE, *POLLING, **config, cluster="{threads: 1}")
     assert [job.get("TresPerJob") for job in submitted()].count("gres:gpu:1") == 1
     checkout.run("--cores", "1", **config, results="local")
     for method in ("bnn", "tmnet"):
-        folders = [checkout.root / results / "masks" / method / "short" for results in ("results", "local")]
+        folders = [checkout.root / results / "masks" / method / "car" for results in ("results", "local")]
         assert read_masks(folders[0]).any() and np.array_equal(*map(read_masks, folders))

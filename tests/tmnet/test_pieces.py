@@ -89,7 +89,7 @@ def test_pieces_on_either_side_of_an_occluder_are_rejoined_only_if_they_share_an
 def test_cut_below_decides_a_doubtful_boundary():
     truth = boxes((7, 35), (35, 69))
     evidence = evidence_of(truth, truth.clip(max=1))
-    evidence.affinities[0, 10:39, 34] = -2
+    evidence.affinities[0, 10:39, 34] = -6
     counts = [find_objects(evidence, NOTHING, MulticutSettings(cut_below=p)).max() for p in (0.05, 0.95)]
     assert counts == [1, 2]
 

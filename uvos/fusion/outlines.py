@@ -6,7 +6,7 @@ import numpy as np
 
 from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits, spread
-from uvos.fusion.riders import read_kinds, rider_logits
+from uvos.fusion.riders import part_riders, read_kinds
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import read_frame, resize, resize_labels
 from uvos.stage import Job
@@ -20,29 +20,19 @@ def rough_logits(job: Job, frame: int) -> Logits:
     standing = np.where(resize_labels(owners, moving.shape) > 0, objectness, objectness.clip(max=0) - 1).clip(
         moving
     )
-    logits = {
+    return {
         id: np.where(claimed == id, standing if id in still else moving, np.float32(ABSENT))
         for id in np.unique(owners).tolist()
         if id
     }
-    for mount, rider in _riders(job, frame).items():
-        logits[rider] = rider_logits(logits[mount], read_kinds(job, frame, moving.shape))
-    return logits
 
 
-def _riders(job: Job, frame: int) -> dict[int, int]:
-    return dict(job.inputs["hindsight"].get("riders", frame).tolist())
-
-
-def to_labels(logits: Logits, riders: dict[int, int], shape: tuple[int, ...]) -> np.ndarray:
-    """A mount's logits cover its rider too, so that no seam opens between the two."""
+def to_labels(logits: Logits, shape: tuple[int, ...]) -> np.ndarray:
     labels, best = np.zeros(shape[:2], np.uint16), np.zeros(shape[:2], np.float32)
-    for id in sorted(logits.keys() - riders.values()):
-        enlarged = resize(logits[id], shape)
+    for id, values in logits.items():
+        enlarged = resize(values, shape)
         labels[enlarged > best] = id
         np.maximum(best, enlarged, out=best)
-    for mount, rider in riders.items():
-        labels[(labels == mount) & (resize(logits[rider], shape) > 0)] = rider
     return labels
 
 
@@ -62,7 +52,9 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, Logits
 def run(job: Job, settings: OutlineSettings) -> None:
     shape = read_frame(job, job.frames.start).shape
     for frame, logits in _outlined(job, settings):
-        labels = to_labels(logits, _riders(job, frame), shape)
+        labels = to_labels(logits, shape)
+        if len(riders := job.inputs["hindsight"].get("riders", frame)):
+            part_riders(labels, riders, read_kinds(job, frame, shape))
         confidence = job.inputs["hindsight"].get("confidence", frame)
         job.out.put("labels", frame, labels)
         job.out.put("confidence", frame, confidence[[(labels == int(id)).any() for id in confidence[:, 0]]])

@@ -39,6 +39,11 @@ def is_ridden(kinds: np.ndarray) -> bool:
     return bool(min(person, mount) > _LEAST_SHARE)
 
 
-def rider_logits(whole: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """The person's part of an object's logits."""
-    return np.minimum(whole, kinds[..., 1] - kinds[..., 2])
+def part_riders(labels: np.ndarray, riders: np.ndarray, kinds: np.ndarray) -> None:
+    """For each row (mount, rider) of ids, hand the person's pixels from the first to the second.
+
+    SAM is not asked: prompted with the rider alone, it takes in much of the mount.
+    """
+    person = kinds[..., 1] > kinds[..., 2]
+    for mount, rider in riders:
+        labels[(labels == mount) & person] = rider

@@ -23,7 +23,7 @@ SURE = 0.25
 """The foreground logit beyond which a pixel may be part of a seed."""
 ONE_ORIGIN, TWO_ORIGINS = 1.5, -2.5
 """The logit that two regions gain by coming from one object of the last frame, or from two."""
-APART = 3.0
+APART = 0.8
 """The logit that two regions lose by being two: identities were trained on places mostly of one piece."""
 CONTACT_WEIGHT = 0.4
 """Of affinity against kinship, in the second multicut."""

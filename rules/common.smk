@@ -79,6 +79,10 @@ onstart:
     session.begin(plan, settings.results)
     if sys.platform == "linux" and not (ON_CLUSTER or IN_CONDA):
         forks.start(PYTHON, settings.results)
+    if settings.cache.keep and not ON_CLUSTER:
+        # Each choice of jobs sizes up the inputs of all that are ready, which can outweigh the jobs.
+        # A sample blurs their order, and that matters only where caches are dropped clip by clip.
+        workflow.scheduler.subsample = workflow.scheduler.subsample or 40 + CORES
 
 
 onerror:

@@ -85,7 +85,9 @@ def test_a_device_that_is_not_there_is_an_error(monkeypatch):
         devices.device.__wrapped__()
 
 
-def test_a_frozen_layer_is_as_exact_for_faint_tokens_as_for_loud_ones():
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_frozen_layer_is_as_exact_for_faint_tokens_as_for_loud_ones(monkeypatch, precision):
+    monkeypatch.setattr(devices, "precision", lambda: precision)
     random = torch.Generator().manual_seed(0)
     weight, tokens = (torch.randn(*shape, generator=random) for shape in ((320, 384), (2, 5, 384)))
     tokens *= torch.tensor([0, 0.01, 1, 100, 1e4])[:, None]

@@ -129,7 +129,9 @@ def _run(plan: Plan, task: Task, threads: int) -> None:
 
 def _write_benchmark(log: Path, seconds: float) -> None:
     """In Snakemake's columns. Its own benchmark of a forked job would measure only the relay."""
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
     write_text(
         Path("benchmarks", *log.parts[1:]).with_suffix(".tsv"),
         f"s\tmax_rss\tcpu_time\n{seconds:.3f}\t{megabytes:.0f}\t{time.process_time():.3f}\n",

@@ -43,11 +43,12 @@ def plan_training(settings: Settings) -> Plan:
             data, shards = plan.examples[0], plan.examples
         key = digest(
             contents.of_code(f"uvos.training.{name}"),
-            [data, training.steps, training.batch, training.seed, start_from and contents.of(start_from)],
+            [data, training.steps, training.seed, start_from and contents.of(start_from)],
             [
                 plan.lessons[base].output if base in plan.lessons else contents.of(weights[base])
                 for base in bases
             ],
+            training.batch if name in ("tmnet", "fusion", "outlines") else None,
             [section.model_dump(mode="json") for section in _recipes(settings)[name][1]],
         )
         models = [SAM2_TINY] * (name == "outlines") + [DINOV2_SMALL] * (name == "riders")

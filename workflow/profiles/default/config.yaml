@@ -8,7 +8,5 @@ ignore-incomplete: true
 rerun-triggers: mtime
 # The default scheduler starts a solver whenever a job ends, which takes longer than the small jobs.
 scheduler: greedy
-# Each choice of jobs sizes up the inputs of all that are ready, which with many clips outweighs the jobs.
-scheduler-subsample: 40
 # A failed job prints its own line. Add `--quiet host` to see each job as it starts.
 quiet: [rules, host]

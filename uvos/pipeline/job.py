@@ -58,7 +58,8 @@ def main(plan_file: str, output: str, log: str, threads: str, *seats: str) -> in
     label = f"{rule} of {plan.videos[task.clip].name}" if task else rule
     limit_threads(int(threads))
     os.environ["UVOS_DEVICE"] = plan.settings["device"]
-    tqdm.__init__ = partialmethod(tqdm.__init__, desc=label)  # type: ignore[method-assign, assignment]
+    if task:  # Other jobs name their own bars.
+        tqdm.__init__ = partialmethod(tqdm.__init__, desc=label)  # type: ignore[method-assign, assignment]
     _log.info("%s, with threads: %s", label, threads)
     try:
         with ExitStack() as held:

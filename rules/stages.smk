@@ -25,7 +25,7 @@ for name, gpu in dict.fromkeys((step.name, step.gpu) for step in plan.steps.valu
         resources:
             **resources_of(name, gpu),
         params:
-            job=JOB if gpu and SEATS else FORKED_JOB,  # CUDA does not survive a fork.
+            job=FORKED_JOB,
             seats=SEATS if gpu else [],
         shell:
             "{params.job} {output} {log} {threads} {params.seats}"

@@ -1,6 +1,7 @@
 """On a workstation, jobs are forked from one server, so that a run imports each library once.
 
 Started afresh, the jobs of a clip would spend as long on imports as on a dozen frames.
+The server must only import: CUDA, once started, does not survive a fork.
 """
 
 import atexit

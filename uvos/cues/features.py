@@ -97,12 +97,8 @@ class Backbone:
         pixels = devices.tensor(
             np.stack([resize(image, (rows * PATCH, columns * PATCH)) for image in images])
         )
-        return devices.array(self.features(normalise(pixels)))
-
-    def features(self, pixels: Tensor) -> Tensor:
-        """The same from normalised (B, 3, 14h, 14w) pixels, left on the device."""
-        features = [F.rms_norm(block.float(), block.shape[-1:]) for block in self.blocks(pixels)]
-        return (torch.cat(features, -1) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8)
+        features = [F.rms_norm(block.float(), block.shape[-1:]) for block in self.blocks(normalise(pixels))]
+        return devices.array((torch.cat(features, -1) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8))
 
     def blocks(self, pixels: Tensor) -> list[Tensor]:
         """(B, 3, H, W) to the normalised output of each of ``BLOCKS``, (B, H / 14, W / 14, 384)."""

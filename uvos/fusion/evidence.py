@@ -8,7 +8,7 @@ import numpy as np
 
 from uvos.cues.instances import sigmoid
 from uvos.cues.patches import read_features
-from uvos.fusion.riders import read_kinds
+from uvos.fusion.riders import kinds_of
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
 
@@ -91,7 +91,7 @@ class Sight:
     @cached_property
     def kinds(self) -> np.ndarray:
         """(4h, 4w, 3)"""
-        return read_kinds(self._job, self._frame, self.shape)
+        return kinds_of(self._features, self._job.weights["riders"], self.shape)
 
     @cached_property
     def _features(self) -> np.ndarray:

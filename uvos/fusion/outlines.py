@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from uvos.cues.patches import read_features
 from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits, spread
-from uvos.fusion.riders import part_riders, read_kinds
+from uvos.fusion.riders import kinds_of, part_riders
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import read_frame, resize, resize_labels
 from uvos.stage import Job
@@ -54,7 +55,7 @@ def run(job: Job, settings: OutlineSettings) -> None:
     for frame, logits in _outlined(job, settings):
         labels = to_labels(logits, shape)
         if len(riders := job.inputs["hindsight"].get("riders", frame)):
-            part_riders(labels, riders, read_kinds(job, frame, shape))
+            part_riders(labels, riders, kinds_of(read_features(job, frame), job.weights["riders"], shape))
         confidence = job.inputs["hindsight"].get("confidence", frame)
         job.out.put("labels", frame, labels)
         job.out.put("confidence", frame, confidence[[(labels == int(id)).any() for id in confidence[:, 0]]])

@@ -7,10 +7,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from uvos.cues.patches import read_features
 from uvos.errors import UserError
 from uvos.io.frames import resize
-from uvos.stage import Job
 
 KINDS = ("other", "person", "mount")
 """What a linear layer makes of each patch. A mount is any vehicle or animal."""
@@ -27,10 +25,10 @@ def _layer(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise UserError(f"{path}: not weights for riders ({error})") from error
 
 
-def read_kinds(job: Job, frame: int, shape: tuple[int, ...]) -> np.ndarray:
+def kinds_of(features: np.ndarray, layer: Path, shape: tuple[int, ...]) -> np.ndarray:
     """(H, W, 3) logits of ``KINDS``."""
-    weight, bias = _layer(job.weights["riders"])
-    return resize(read_features(job, frame) @ weight + bias, shape)
+    weight, bias = _layer(layer)
+    return resize(features @ weight + bias, shape)
 
 
 def is_ridden(kinds: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import resize
 
 _OBJECTS_AT_ONCE = 8
-"""Each takes 50 MB in the decoder, and a flock has hundreds."""
+"""Each takes tens of MB in the decoder, and a flock has hundreds."""
 
 
 class Sharpener:

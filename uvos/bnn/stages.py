@@ -1,7 +1,6 @@
 """The settings of Li et al.'s method, and how its stages hang together."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -70,13 +69,14 @@ class BnnSettings(Section):
 
 
 def stages(cues: Cues, settings: BnnSettings, weights: Mapping[str, Path]) -> Stage:
-    embeddings = replace(
-        cues.embeddings,
-        run="uvos.bnn.background:run",
-        settings=settings.background,
-        needs=(cues.flow, *cues.embeddings.needs),
+    embeddings = Stage(
+        "embeddings",
+        "uvos.bnn.background:run",
+        settings.background,
+        needs=(cues.flow, cues.frames, cues.features),
         overlap=settings.background.reach * LONGEST_STRIDE,
-        weights={**cues.embeddings.weights, "bnn": weights["bnn"]},
+        weights={name: weights[name] for name in ("embeddings", "bnn")},
+        gpu=True,
     )
     needs: tuple[Stage, ...] = (cues.frames, cues.flow, embeddings)
     if settings.masks.source == "cut":

@@ -1,4 +1,4 @@
-"""The ``embeddings`` stage: instance embeddings and objectness, in place of Fathi et al.'s network.
+"""Instance embeddings and objectness, in place of Fathi et al.'s network.
 
 A small head reads frozen DINOv2 features. A patch is 22 px wide at 480p, too coarse for an outline, so the
 head also looks at the picture and decodes six cells to a patch.
@@ -16,7 +16,7 @@ from uvos.cues.features import normalise
 from uvos.cues.instances import EMBEDDING_STEP, LOGIT_STEP, objectness_of
 from uvos.cues.patches import FEATURE_CHANNELS, read_features
 from uvos.io.frames import read_frame, resize
-from uvos.stage import Job, Section, Writer
+from uvos.stage import Job, Writer
 
 PIXELS_PER_PATCH = 12
 CELLS_PER_PATCH = 6
@@ -118,8 +118,3 @@ def write_embeddings(out: Writer, frame: int, embeddings: np.ndarray, logits: np
     out.put("objectness", frame, logits)
     if frame % 16 == 0:
         out.put("view_objectness", frame, (255 * objectness_of(logits)).astype(np.uint8))
-
-
-def run(job: Job, settings: Section) -> None:
-    for frame, embedded in devices.batched(embedder(job), job.progress()):
-        write_embeddings(job.out, frame, *embedded)

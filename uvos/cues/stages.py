@@ -14,7 +14,6 @@ class Cues:
     frames: Stage
     flow: Stage
     features: Stage
-    embeddings: Stage
     edges: Stage
 
 
@@ -40,13 +39,6 @@ def build_cues(
     feature_stage = Stage(
         "features", "uvos.cues.features:run", features, (frames,), models=(DINOV2_SMALL,), gpu=True
     )
-    embedding_stage = Stage(
-        "embeddings",
-        "uvos.cues.embeddings:run",
-        needs=(frames, feature_stage),
-        weights=given("embeddings"),
-        gpu=True,
-    )
     edge_weights = given("rcf" if edges.model == "compact" else "rcf_vgg16")
     edge_stage = Stage(
         "edges",
@@ -57,4 +49,4 @@ def build_cues(
         weights=edge_weights,
         gpu=True,
     )
-    return Cues(frames, flow_stage, feature_stage, embedding_stage, edge_stage)
+    return Cues(frames, flow_stage, feature_stage, edge_stage)

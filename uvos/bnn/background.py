@@ -15,6 +15,7 @@ from uvos.cues.camera import residual
 from uvos.cues.embeddings import embedder, write_embeddings
 from uvos.cues.fields import flows_around
 from uvos.cues.instances import objectness_of
+from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import resize
 from uvos.stage import Job
 
@@ -59,5 +60,5 @@ def run(job: Job, settings: BackgroundSettings) -> None:
     for frame, (embeddings, logits, background) in devices.batched(judge, job.progress()):
         write_embeddings(job.out, frame, embeddings, logits)
         job.out.put("background", frame, background)
-        if frame % 16 == 0:
+        if frame % VIEW_EVERY == 0:
             job.out.put("view_background", frame, background)

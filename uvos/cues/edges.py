@@ -13,6 +13,7 @@ from uvos.cues.colours import flow_picture
 from uvos.cues.fields import flows_around
 from uvos.cues.rcf import COMPACT, RCF, STRIDE, VGG16
 from uvos.cues.settings import EdgeSettings
+from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
 
@@ -72,5 +73,5 @@ def run(job: Job, settings: EdgeSettings) -> None:
     for frame, (image_edges, flow_edges) in devices.batched(detect, job.progress()):
         job.out.put("image", frame, image_edges)
         job.out.put("flow", frame, flow_edges)
-        if frame % 16 == 0:
+        if frame % VIEW_EVERY == 0:
             job.out.put("view_edges", frame, np.dstack([flow_edges, image_edges, image_edges]))

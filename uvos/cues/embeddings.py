@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from uvos import devices, weights
 from uvos.cues.features import normalise
 from uvos.cues.instances import EMBEDDING_STEP, LOGIT_STEP, objectness_of
+from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, read_features
+from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job, Writer
 
@@ -22,14 +24,6 @@ PIXELS_PER_PATCH = 12
 CELLS_PER_PATCH = 6
 DIMENSIONS = 16
 OBJECTNESS_SCALE = 2.5
-
-
-def convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
 
 
 class ContextBlock(nn.Module):
@@ -116,5 +110,5 @@ def embedder(job: Job) -> Callable[[list[int]], list[tuple[np.ndarray, np.ndarra
 def write_embeddings(out: Writer, frame: int, embeddings: np.ndarray, logits: np.ndarray) -> None:
     out.put("embeddings", frame, embeddings)
     out.put("objectness", frame, logits)
-    if frame % 16 == 0:
+    if frame % VIEW_EVERY == 0:
         out.put("view_objectness", frame, (255 * objectness_of(logits)).astype(np.uint8))

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from uvos.cues.views import VIEW_EVERY
 from uvos.stage import Job, Writer
 
 _LOGIT_STEP = 1 / 12
-_VIEW_EVERY = 16
 
 
 class Evidence(NamedTuple):
@@ -33,7 +33,7 @@ def write_evidence(out: Writer, frame: int, evidence: Evidence) -> None:
     logits = np.concatenate([evidence.affinities, evidence.foreground[None]])
     out.put("logits", frame, np.rint(logits / _LOGIT_STEP).clip(-127, 127).astype(np.int8))
     out.put("identity", frame, evidence.identity.astype(np.float16))
-    if frame % _VIEW_EVERY == 0:
+    if frame % VIEW_EVERY == 0:
         out.put("view_affinities", frame, (255 * expit(evidence.affinities.min(0))).astype(np.uint8))
 
 

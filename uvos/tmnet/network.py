@@ -10,11 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uvos.cues.features import normalise
+from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.tmnet.attention import TemporalMotionAttention
 from uvos.tmnet.inputs import MOTION_STEP, Inputs
 from uvos.tmnet.stages import FLOWS, NetworkSettings
-from uvos.tmnet.streams import Residual, convolution, resnet_streams, thin_streams
+from uvos.tmnet.streams import Residual, resnet_streams, thin_streams
 
 DECODER_WIDTHS = (32, 48, 96, 128)
 EMBEDDING = 16

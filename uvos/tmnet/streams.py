@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from uvos.cues.layers import convolution
 from uvos.models import RESNET_50
 from uvos.tmnet.inputs import MOTION_PLANES
 
@@ -17,12 +18,6 @@ RESNET_WIDTHS = (256, 512, 1024, 2048)
 class Stream(NamedTuple):
     stages: nn.ModuleList
     widths: tuple[int, ...]
-
-
-def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
-    )
 
 
 class Residual(nn.Module):
@@ -37,8 +32,8 @@ class Residual(nn.Module):
 def thin_streams() -> tuple[Stream, Stream]:
     """Appearance and motion. They only have to add detail and motion to what DINOv2 knows."""
     looks, moves = (16, 32, 128, 96), (16, 32, 48, 48)
-    appearance = [convolution(a, b, 2) for a, b in pairwise((3, *looks))]
-    motion = [nn.Sequential(convolution(a, b, 2), Residual(b)) for a, b in pairwise(moves)]
+    appearance = [convolution(a, b, stride=2) for a, b in pairwise((3, *looks))]
+    motion = [nn.Sequential(convolution(a, b, stride=2), Residual(b)) for a, b in pairwise(moves)]
     return (
         Stream(nn.ModuleList(appearance), looks),
         Stream(nn.ModuleList([convolution(MOTION_PLANES, moves[0]), *motion]), moves),

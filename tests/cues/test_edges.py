@@ -13,8 +13,13 @@ from uvos.weights import load, shipped
 
 
 @pytest.fixture(scope="module")
-def detect():
+def detector():
     return EdgeDetector(EdgeSettings(), {"rcf": shipped("rcf")})
+
+
+@pytest.fixture
+def detect(detector):
+    return lambda image, flow: detector.of_frames([(image, flow)])[0]
 
 
 def disc(centre, radius=22):
@@ -63,9 +68,9 @@ def test_any_size_works(detect, shape):
     assert (edges.shape, edges.dtype) == ((2, *shape), np.uint8)
 
 
-def test_batches_in_mixed_precision_on_any_device_match_float32_on_a_cpu(detect):
+def test_batches_in_mixed_precision_on_any_device_match_float32_on_a_cpu(detector):
     pictures = seeded_pictures(3, 48, 64)
     plain = load(RCF(COMPACT), shipped("rcf")).cpu()
     with torch.no_grad():
         expected = [plain(torch.from_numpy(picture[None]))[0, -1].sigmoid().numpy() for picture in pictures]
-    np.testing.assert_allclose(detect.of_pictures(pictures), expected, atol=0.03)
+    np.testing.assert_allclose(detector.of_pictures(pictures), expected, atol=0.03)

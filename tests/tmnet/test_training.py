@@ -72,7 +72,7 @@ def test_samples_are_what_inference_would_prepare():
     detect, examples = EdgeDetector(EdgeSettings(), WEIGHTS), [example(seed) for seed in range(35)]
     samples, last = load_samples(examples, DINO, detect), examples[-1]
     motion = last.motion()
-    edges = detect(last.image(), motion.before[0])
+    (edges,) = detect.of_frames([(last.image(), motion.before[0])])
     expected = prepare(last.image(), last.features(), motion.before, motion.after, edges)
     for loaded, part in zip(samples.inputs, expected, strict=True):
         np.testing.assert_allclose(loaded[-1].float(), part, atol=2)

@@ -26,12 +26,8 @@ class EdgeDetector:
         else:
             self.network = weights.load(RCF(COMPACT), files["rcf"])
 
-    def __call__(self, image: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        """An RGB frame and its (h, w, 2) flow to (2, h, w) uint8: the image's edges, then the flow's."""
-        return self.of_frames([(image, flow)])[0]
-
     def of_frames(self, frames: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """Pairs of image and flow, all of one size, to (B, 2, h, w) uint8."""
+        """RGB frames with their (h, w, 2) flows to (B, 2, h, w) uint8: the image's edges, then the flow's."""
         edges = self.of_pictures(np.concatenate([edge_pictures(*frame) for frame in frames]))
         return np.rint(edges * 255).astype(np.uint8).reshape(len(frames), 2, *edges.shape[1:])
 
@@ -60,7 +56,7 @@ def _less_pan(flow: np.ndarray) -> np.ndarray:
 
 
 def read_edges(job: Job, frame: int) -> np.ndarray:
-    """(2, h, w) uint8, as ``EdgeDetector`` gives them."""
+    """(2, h, w) uint8, as ``EdgeDetector.of_frames`` gives them."""
     return np.stack([job.inputs["edges"].get(field, frame) for field in ("image", "flow")])
 
 

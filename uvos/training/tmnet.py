@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import devices
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.io.frames import resize
@@ -93,10 +93,10 @@ def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> di
     return held_back_scores(list(held_back.values()), masks)
 
 
-def fit_network(
-    run: Run, examples: Sequence[Example], samples: Samples, settings: NetworkSettings, edges: EdgeSettings
-) -> None:
+def train(run: Run, settings: NetworkSettings, edges: EdgeSettings) -> None:
     network, schedule = _starting_network(run, settings), SCHEDULES[settings.backbone]
+    examples = read_examples(run.examples)
+    samples = load_samples(examples, settings, EdgeDetector(edges, run.weights))
     used = np.flatnonzero([not example.held_back for example in examples])
     batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used.tolist()])
 
@@ -109,19 +109,12 @@ def fit_network(
     rate = schedule.fine_tuning_rate if run.start_from else schedule.rate
     optimiser = schedule.optimiser(network.parameters(), rate, weight_decay=schedule.weight_decay)
     steps = fit(run, network, loss_of, steps=schedule.steps, optimiser=optimiser)
-    start = f", after {weights.record(run.start_from).get('recipe')}" if run.start_from else ""
     run.save(
         network,
         settings=settings.model_dump(),
         data=sorted({example.source for example in examples}),
-        recipe=f"uvos.training.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples{start}",
+        recipe=f"uvos.training.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples",
         score=_scores(network, examples, samples),
         licence=RESEARCH_ONLY,
         cues={"flow": run.flow, "edges": edges.model},
     )
-
-
-def train(run: Run, settings: NetworkSettings, edges: EdgeSettings) -> None:
-    examples = read_examples(run.examples)
-    samples = load_samples(examples, settings, EdgeDetector(edges, run.weights))
-    fit_network(run, examples, samples, settings, edges)

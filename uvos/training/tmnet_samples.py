@@ -61,7 +61,7 @@ def _edges(pictures: Tensor, shape: Sequence[int], detect: EdgeDetector) -> Tens
 
 
 def load_samples(examples: Sequence[Example], settings: NetworkSettings, detect: EdgeDetector) -> Samples:
-    """They take 1.3 MB each, and also serve variants without attention or refinement."""
+    """They take 1.3 MB each."""
 
     def finish(*parts: Tensor) -> tuple[Tensor, ...]:
         *inputs, edges, labels, trust = parts

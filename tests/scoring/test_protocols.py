@@ -108,6 +108,23 @@ def test_own_labels_on_some_frames(masks, root):
     assert summary.j_mean == pytest.approx(100 * (1 + 1 / 3 + 1 + 0) / 4)
 
 
+def test_labels_of_one_unnamed_clip_go_with_the_only_clip_that_has_masks(masks, root):
+    save(root, [ONE])
+    save(masks / "street", [ONE])
+    assert score(masks, root).sequences.sequence.tolist() == ["street"]
+    shutil.make_archive(masks / "park", "zip", masks / "street")
+    with pytest.raises(UserError, match=r"labels of one clip, but .* has park, street; choose with"):
+        score(masks, root)
+    assert score(masks, root, sequences="park").summary.j_mean[0] == 100
+
+
+def test_a_misspelt_protocol_is_refused(masks, root):
+    davis(root, {"clip": [ONE] * 3}, 2016, "Annotations")
+    save(masks / "clip", [ONE] * 3)
+    with pytest.raises(UserError, match="no protocol davis-2016; choose from davis2016, "):
+        score(masks, root, "davis-2016")
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

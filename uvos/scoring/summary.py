@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -71,14 +71,34 @@ def score(
     masks, dataset = Path(masks), Path(dataset)
     if not masks.is_dir():
         raise UserError(f"{masks}: no such folder of masks")
+    if protocol not in (None, *get_args(Protocol)):
+        raise UserError(f"no protocol {protocol}; choose from {', '.join(get_args(Protocol))}")
+    sequences = [sequences] if isinstance(sequences, str) else sequences
     title, protocol, truths = open_labelled(dataset, split, sequences, protocol)
     alone = len(truths) == 1 and any(masks.glob("*.png"))
+    if dataset in truths.values() and not alone and not sequences:
+        truths = {_labelled_clip(masks, dataset): dataset}
     folders = [masks if alone else masks / name for name in truths]
     jobs = folders, truths.values(), repeat(protocol), truths, repeat(stability)
     if workers == 1:
         return combine(map(score_sequence, *jobs), title)
     with ProcessPoolExecutor(min(workers, len(truths))) as pool:
         return combine(pool.map(score_sequence, *jobs), title)
+
+
+def _labelled_clip(masks: Path, labels: Path) -> str:
+    """Which clip in ``masks`` a bare folder of ``labels`` is for: its namesake, or the only one."""
+    name = labels.resolve().name
+    found = (path for path in masks.glob("[!.]*") if path.is_dir() or path.suffix == ".zip")
+    clips = sorted({path.name.removesuffix(".zip") for path in found})
+    if name in clips or not clips:
+        return name
+    if len(clips) > 1:
+        raise UserError(
+            f"{labels}: holds the labels of one clip, but {masks} has {', '.join(clips)}; "
+            "choose with --sequences"
+        )
+    return clips[0]
 
 
 def combine(results: Iterable[SequenceScore], title: str) -> Scores:

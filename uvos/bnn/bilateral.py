@@ -49,7 +49,7 @@ def vertices(motion: np.ndarray, least_span: float) -> np.ndarray:
 
 
 def _splat(vertices: Tensor, votes: Tensor) -> Tensor:
-    """Equation 1 with nearest-neighbour weights: (B, N) to the flat grids.
+    """Equation 1 with nearest-neighbour weights: (B, N) to (B, vertices of the grid).
 
     A GPU adds the votes in any order. In double precision that does not show.
     """
@@ -70,6 +70,7 @@ def _convolve(grids: Tensor, filters: Mapping[str, Tensor], axes: Iterable[str])
 def background_probability(vertices: Tensor, votes: Tensor, filters: Mapping[str, Tensor]) -> Tensor:
     """Equations 1 to 5: each pixel's vertex and vote to its probability, all (B, N).
 
+    The slice of equation 3 reads the nearest vertex. Equation 5 is a tanh, and nothing here is negative.
     Filtered votes are in per cent of the votes nearby, whatever their motion. As a plain count they would be
     low inside any large object, moving or not, where nothing votes.
     """

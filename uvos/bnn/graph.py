@@ -15,7 +15,7 @@ Links = tuple[np.ndarray, np.ndarray]
 
 
 def unary_costs(seeds: Seeds) -> np.ndarray:
-    """Equations 10 and 11: (n, 2)."""
+    """Equations 9 to 11: (n, 2), each seed's cost as background and as foreground."""
     return -np.log(np.stack([seeds.background, seeds.objectness], 1))
 
 

@@ -45,6 +45,7 @@ def choose_seeds(embeddings: np.ndarray, objectness: np.ndarray, count: int) -> 
 
 
 def nearest_seed(seeds: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(h, w): which of ``seeds``, given as flat indices, lies nearest to each cell."""
     numbers = np.full(shape, -1, np.int16)
     numbers.flat[seeds] = np.arange(len(seeds))
     return numbers[tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))]
@@ -53,7 +54,10 @@ def nearest_seed(seeds: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def extract_seeds(
     embeddings: np.ndarray, objectness: np.ndarray, background: np.ndarray, motion: np.ndarray, count: int
 ) -> Seeds:
-    """Each seed takes the mean over its region, weighted by the likeness to it of equation 7."""
+    """From (h, w, D) embeddings, two (h, w) probabilities and (h, w, 2) motion.
+
+    Each seed takes the mean over its region, weighted by the likeness to it of equation 7.
+    """
     seeds = choose_seeds(embeddings, objectness, count)
     regions = nearest_seed(seeds, objectness.shape)
     anchors = embeddings.reshape(objectness.size, -1)[seeds]

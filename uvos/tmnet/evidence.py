@@ -15,8 +15,11 @@ class Evidence(NamedTuple):
     """One frame of ``network.Prediction``."""
 
     affinities: np.ndarray
+    """(2, H, W) logits"""
     foreground: np.ndarray
+    """(H, W) logits"""
     identity: np.ndarray
+    """(H / 4, W / 4, C)"""
 
 
 def distant_affinity(first: Any, second: Any) -> Any:

@@ -14,6 +14,7 @@ LEAST_OVERLAP = 0.1
 LEAST_LIKENESS = 0.78
 """The cosine between two looks above which they may be one object's."""
 FADING = 0.8
+"""The share of a track's remembered look that outlasts each new sighting."""
 YOUNG = 10
 """For this many frames a new track may turn out to be a lost one: a sliver seldom looks like the whole."""
 LAST_ID = np.iinfo(np.uint16).max
@@ -23,7 +24,8 @@ _COLUMNS = ("ids", "looks", "parents", "born", "seen", "support")
 class Tracker:
     """All that it knows is in ``state``, so that another job can go on from there.
 
-    Each of ``_COLUMNS`` has a row for every track that it remembers, those in view first.
+    Each of ``_COLUMNS`` has a row for every track that it remembers, those in view first. ``born`` and
+    ``seen`` are the ``clock`` at its first and last frames; ``support`` holds the sums of ``weigh``.
     """
 
     def __init__(self, state: dict[str, np.ndarray]) -> None:

@@ -17,6 +17,7 @@ from tests.io.samples import encode
 from tests.pipeline.checkout import Checkout, read_masks, sliding_square, write_frames
 from uvos.io.cache import CacheReader
 from uvos.pipeline.planning import make_plan
+from uvos.pipeline.summary import summarise
 from uvos.settings import parse
 
 ODD_NAME = 'it\'s a {clip} [1] $HOME; "ü" 猫'
@@ -107,23 +108,50 @@ def test_jobs_keep_to_their_share_of_the_cores(batch):
     assert [(seen["OMP_NUM_THREADS"], seen["opencv"]) for seen in environment_of(batch[0])] == [("1", 1)]
 
 
-@pytest.mark.parametrize("victim", ["relay", "forks"])
-def test_a_job_and_its_relay_do_not_outlive_each_other(checkout, tmp_path, victim):
+@pytest.fixture
+def stalled(checkout, tmp_path):
+    """A run, in a process group of its own, whose tracker has begun a job that never ends."""
     results, gate = tmp_path / "results", tmp_path / "gate"
     command = checkout.command(input="square", results=results, toy=f"{{tracks.wait_for: {gate}}}")
     process = psutil.Popen(
-        [*command, "cache={chunk: 3}"], cwd=checkout.root, stderr=subprocess.PIPE, text=True
+        [*command, "cache={chunk: 3}"],
+        cwd=checkout.root,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `pytest &` ignores it.
     )
     while not gate.with_suffix(".waiting").exists():
         assert process.poll() is None
         time.sleep(0.1)
-    family = process.children(recursive=True)
+    return process
+
+
+@pytest.mark.parametrize("victim", ["relay", "forks"])
+def test_a_job_and_its_relay_do_not_outlive_each_other(stalled, victim):
+    family = stalled.children(recursive=True)
     living = [each for each in family if each.status() != psutil.STATUS_ZOMBIE]
     named = [each for each in living if f"uvos.pipeline.{victim}" in each.cmdline()]
     named[-1].kill()  # The job, or the relay: either is the youngest of its name.
-    console = process.communicate(timeout=60)[1]
-    assert process.returncode == 1 and "FAILED square: a job was killed" in console
+    console = stalled.communicate(timeout=60)[1]
+    assert stalled.returncode == 1 and re.search("FAILED square: .*a job was killed", console)
     assert not psutil.wait_procs(family, timeout=5)[1]
+
+
+def test_ctrl_c_ends_a_run_without_tracebacks(stalled):
+    os.killpg(stalled.pid, signal.SIGINT)
+    console = stalled.communicate(timeout=60)[1]
+    assert "FAILED square: the run was interrupted" in console
+    assert "Traceback" not in console and "CalledProcessError" not in console
+
+
+def test_many_failures_do_not_flood_the_console(tmp_path):
+    for number in range(25):
+        (tmp_path / f"{number}.mp4").touch()
+    results = tmp_path / "results"
+    lines = summarise(make_plan(parse({"input": tmp_path, "results": results})), results).splitlines()
+    assert lines[0].startswith("25 of 25") and lines[21:] == ["videos.csv lists the rest"]
+    assert (results / "videos.csv").read_text().count("the file is empty") == 25
 
 
 def test_a_killed_run_in_chunks_resumes_to_the_masks_of_a_whole_one(checkout, batch, tmp_path):

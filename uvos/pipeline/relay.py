@@ -22,6 +22,8 @@ def main(arguments: list[str]) -> int:
             (status,) = server.recv(1)
         except (ConnectionError, ValueError):
             sys.exit(f"uvos: the job for {arguments[1]} was killed, perhaps for want of memory")
+        except KeyboardInterrupt:  # Snakemake says so, once for all jobs.
+            return 1
     return status
 
 

@@ -21,7 +21,7 @@ _FILES = ("run.yaml", "videos.csv", "report.html")
 _SCORES = ("summary.csv", "sequences.csv", "frames.csv")
 _LIBRARIES = ("torch", "numpy", "av")
 _LISTED = 20
-_KILLED = "a job was killed, perhaps for want of memory or time"
+_UNFINISHED = "the run was interrupted, or a job was killed, perhaps for want of memory or time"
 
 
 def files(plan: Plan) -> list[str]:
@@ -63,8 +63,9 @@ def summarise(plan: Plan, results: Path) -> str:
         empty = sum(not any(outcome.objects.values()) for outcome in outcomes if not outcome.error)
         lines = [f"{len(lines)} videos done, {empty} with no moving object; videos.csv lists them"]
     failures = [f"FAILED {outcome.clip.name}: {outcome.error}" for outcome in outcomes if outcome.error]
-    if failures:
-        failures.insert(0, f"{len(failures)} of {len(outcomes)} videos failed; what was done is in {results}")
+    if failed := len(failures):
+        failures[_LISTED:] = ["videos.csv lists the rest"] if failed > _LISTED else []
+        failures.insert(0, f"{failed} of {len(outcomes)} videos failed; what was done is in {results}")
     return "\n\n".join(filter(None, ["\n".join(lines), *scores, plan.note, "\n".join(failures)])) + "\n"
 
 
@@ -84,7 +85,7 @@ def _outcome(plan: Plan, video: Video, results: Path) -> report.Video:
     )
     error = video.error
     if not error and not (done == tasks and scored):  # A job may have failed and then passed on a retry.
-        error = _last_words(results, video.id) or _last_words(results, None) or _KILLED
+        error = _last_words(results, video.id) or _last_words(results, None) or _UNFINISHED
     return report.Video(
         clip=video.clip,
         footage=None if video.error else read_footage(plan, video, results),

@@ -92,6 +92,16 @@ def test_without_truth_it_charts_what_was_found(run):
     assert "Share of the frame" in page and "<video" in page and 'alt="flow"' in page
 
 
+@pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-16")])
+def test_a_table_that_a_spreadsheet_saved_costs_only_the_chart(run, tmp_path, separator, encoding):
+    results, [video, *_] = run
+    shutil.copytree(results / "objects", tmp_path / "objects")
+    table = tmp_path / "objects/m/plain.csv"
+    table.write_text(table.read_text().replace(",", separator), encoding)
+    page = report(tmp_path, [Video(video.clip, video.footage, video.objects, video.strips)])
+    assert 'alt="flow"' in page and "Share of the frame" not in page
+
+
 def test_a_run_in_which_everything_failed(run, tmp_path):
     assert "1 video failed" in report(tmp_path, run[1][2:])
 

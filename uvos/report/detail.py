@@ -69,7 +69,7 @@ def look_closely(
         plot = chart("J over time", j, footage.times, top=100)
     else:
         tables = {method: results / "objects" / method / f"{name}.csv" for method in methods}
-        areas = {method: _coverage(file, footage, frames) for method, file in tables.items() if file.exists()}
+        areas = {method: area for method in methods if (area := _coverage(tables[method], footage, frames))}
         plot = (
             chart("Share of the frame that moving objects cover, %", areas, footage.times) if areas else None
         )
@@ -91,9 +91,11 @@ def overlay_link(results: Path, method: str, sequence: str) -> str | None:
 
 def _coverage(table: Path, footage: Footage, frames: Mapping[str, int]) -> dict[int, float]:
     shares = dict.fromkeys(range(len(footage)), 0.0)
-    for row in read_rows(table):
-        if row["frame"] in frames:
+    try:
+        for row in read_rows(table):
             shares[frames[row["frame"]]] += 100 * int(row["area"]) / (footage.size[0] * footage.size[1])
+    except (OSError, KeyError, TypeError, ValueError):  # The table is the user's to edit or delete.
+        return {}
     return shares
 
 

@@ -234,6 +234,22 @@ def test_an_overlay_given_as_input_is_not_overwritten(batch):
     assert "lies among the files that this run replaces" in video.error
 
 
+@pytest.mark.parametrize(
+    ("frames", "labels", "truth"),
+    [
+        ("clip", "clip/labels", "clip/labels"),
+        ("in/clip", "in/labels/clip", "in/labels"),
+        ("in/clip", "clip", "."),
+    ],
+)
+def test_labels_inside_the_input_are_no_clip(tmp_path, frames, labels, truth):
+    write_frames(tmp_path / frames, FRAMES, ".jpg")
+    write_frames(tmp_path / labels, TRUTH)
+    places = {"input": frames.split("/")[0], "truth": truth, "results": "results"}
+    (video,) = make_plan(parse({name: tmp_path / path for name, path in places.items()})).videos.values()
+    assert (video.name, video.truth) == ("clip", tmp_path / labels)
+
+
 def test_an_unreachable_hub_is_one_line(checkout, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     config = {"input": "square", "results": tmp_path / "results", "methods": "bnn"}

@@ -78,11 +78,19 @@ def _find(root: Path, settings: Settings) -> datasets.Dataset:
     if dataset:
         paths = {sequence.name: sequence.frames for sequence in dataset.sequences}
     else:
-        paths = {clip.name: clip.path for clip in find_clips(root, settings.results)}
+        clips = find_clips(root, settings.results)
+        paths = {clip.name: clip.path for clip in clips if not _is_labels(clip.path, root, settings.truth)}
     names = datasets.choose(paths, settings.sequences, root)
     truth = datasets.own_truth(settings.truth, names) if settings.truth else {}
     sequences = tuple(datasets.Sequence(name, paths[name], truth.get(name)) for name in names)
     return datasets.Dataset(datasets.OWN_LABELS, settings.protocol or "own", sequences)
+
+
+def _is_labels(path: Path, root: Path, truth: Path | None) -> bool:
+    """Labels that are kept inside the input look like one more folder of frames."""
+    if not truth or root.resolve() not in truth.resolve().parents:
+        return False
+    return path.is_dir() and path.resolve().is_relative_to(truth.resolve())
 
 
 def _examine(sequence: datasets.Sequence, frames: Step, settings: Settings, contents: Contents) -> Video:

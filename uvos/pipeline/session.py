@@ -42,10 +42,8 @@ def open_run(config: Mapping[str, Any], targets: Collection[str], remote: bool) 
             summary.check_ownership(settings.results)
             plan = make_plan(settings)
             _forget_missing_results(plan, settings.results)
-    except UserError as error:
-        sys.exit(f"uvos: {error}")
-    except OSError as error:
-        sys.exit(f"uvos: {error.filename}: {error.strerror}")
+    except (UserError, OSError) as error:
+        sys.exit(_one_line(error))
     return settings, plan
 
 
@@ -53,7 +51,7 @@ def begin(plan: Plan, results: Path) -> None:
     try:
         write_text(results / plan.file, plan.text)
     except OSError as error:
-        sys.exit(f"uvos: {error.filename}: {error.strerror}")
+        sys.exit(_one_line(error))
     os.environ[_PLAN] = str(results / plan.file)
     for clip in (*plan.videos, None):
         (results / failure_file(clip)).unlink(missing_ok=True)
@@ -78,11 +76,15 @@ def close_after_failure(plan: Plan, results: Path) -> None:
     """Snakemake skips the summary's rule once any job has failed, which is when it matters most."""
     try:
         text = summary.summarise(plan, results)
-    except UserError as error:
-        text = f"uvos: {error}\n"
-    except OSError as error:
-        text = f"uvos: {error.filename}: {error.strerror}\n"
+    except (UserError, OSError) as error:
+        text = f"{_one_line(error)}\n"
     atexit.register(print, f"\n{text}", end="", file=sys.stderr)
+
+
+def _one_line(error: UserError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"uvos: {error.filename}: {error.strerror}"
+    return f"uvos: {error}"
 
 
 def _forget_missing_results(plan: Plan, results: Path) -> None:

@@ -109,6 +109,7 @@ def _costs(plan: Plan, video: Video, results: Path) -> list[report.Cost]:
     for task in [*plan.stage_tasks(video), *(plan.publish_task(name, video) for name in plan.variants)]:
         if (results / task.benchmark).exists():
             for row in csv.DictReader((results / task.benchmark).read_text().splitlines(), delimiter="\t"):
+                # Snakemake measured the jobs of version 0.1.0, and missed the memory of short ones.
                 memory = 0.0 if row["max_rss"] in ("NA", "-") else float(row["max_rss"])
                 costs.append(report.Cost(task.rule, float(row["s"]), memory))
     return costs
@@ -155,13 +156,12 @@ def _write_scores(plan: Plan, name: str, results: Path) -> list[str]:
 
 def _write_run(plan: Plan, path: Path) -> None:
     steps = plan.steps.values()
+    weights = sorted({file for step in steps for file in step.weights.values()})
     record = {
         "versions": {"uvos": __version__} | {library: version(library) for library in _LIBRARIES},
         "methods": {name: variant.method for name, variant in plan.variants.items()},
         "settings": json.loads(plan.text)["settings"],
-        "weights": {
-            str(file): sha256(file) for file in {file for step in steps for file in step.weights.values()}
-        },
+        "weights": {str(file): sha256(file) for file in weights},
         "models": {model.name: model.revision for model in plan.models},
         "caches": [f"{step.name}/{step.key}" for step in steps],
         "notes": [line for variant in plan.variants.values() for line in variant.mismatches],

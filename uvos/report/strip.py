@@ -10,17 +10,17 @@ import numpy as np
 
 from uvos.cues.colours import flow_picture
 from uvos.cues.fields import unpack_flow
+from uvos.cues.views import VIEW_EVERY
 from uvos.io.atomic import write_text
 from uvos.io.cache import CacheReader
 from uvos.io.frames import resize, unpack_image
 
-_VIEW_EVERY = 16
 _THUMBNAIL_SIDE = 360
 
 
 def save_strip(file: Path, readers: Mapping[str, CacheReader], length: int) -> None:
     """``readers`` are a method's stages by name, in the order in which they ran."""
-    frame = length // 2 // _VIEW_EVERY * _VIEW_EVERY
+    frame = length // 2 // VIEW_EVERY * VIEW_EVERY
     rgb = unpack_image(readers["frames"].get("image", frame))
     shape = thumbnail_shape(rgb.shape)
     pictures = {"frame": resize(rgb, shape)}
@@ -30,7 +30,7 @@ def save_strip(file: Path, readers: Mapping[str, CacheReader], length: int) -> N
                 pictures["flow"] = resize(flow_picture(unpack_flow(reader.get(name, frame))), shape)
             elif name.startswith("view_"):
                 pictures[name.removeprefix("view_")] = resize(reader.get(name, frame), shape)
-    tracks = [reader for reader in readers.values() if "confidence" in reader.fields(frame)][-1]
+    *_, tracks = readers.values()
     light = resize(np.where(tracks.get("labels", frame), np.float32(1), np.float32(0.15)), shape)
     pictures["result"] = (pictures["frame"] * light[..., None]).astype(np.uint8)
     write_text(file, json.dumps({"frame": frame, "pictures": {k: inline(v) for k, v in pictures.items()}}))

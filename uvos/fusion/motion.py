@@ -10,6 +10,7 @@ from uvos import devices, weights
 from uvos.cues.fields import flows_around
 from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
+from uvos.cues.views import VIEW_EVERY
 from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP, quantised
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.stages import MotionSettings
@@ -41,5 +42,5 @@ def run(job: Job, settings: MotionSettings) -> None:
         logits = devices.array(torch.stack([alone[0] + correction, *alone[1:]]))
         job.out.put("logits", frame, quantised(logits, LOGIT_STEP))
         job.out.put("embedding", frame, quantised(devices.array(embedding.permute(1, 2, 0)), EMBEDDING_STEP))
-        if frame % 16 == 0:
+        if frame % VIEW_EVERY == 0:
             job.out.put("view_motion", frame, (255 * sigmoid(logits[0])).astype(np.uint8))

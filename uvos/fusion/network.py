@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from uvos import devices
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
+from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.io.frames import resize
 
@@ -48,14 +49,6 @@ def prepare(
     motion = np.dstack([motion_channels(resize(residual(flow), (4 * rows, 4 * columns))) for flow in flows])
     return Inputs(
         features, np.rint(motion / _MOTION_STEP).astype(np.int8), resize(image, (8 * rows, 8 * columns))
-    )
-
-
-def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(True),
     )
 
 
@@ -100,20 +93,20 @@ class Sharing(nn.Module):
 class MotionNetwork(nn.Module):
     def __init__(self, width: int = 128) -> None:
         super().__init__()
-        self.picture = _convolution(3, 16, size=4, stride=2)
-        self.fine = _convolution(16 + _FLOWS * MOTION_CHANNELS, 32)
-        self.middle = _convolution(32, 48, stride=2)
+        self.picture = convolution(3, 16, size=4, stride=2)
+        self.fine = convolution(16 + _FLOWS * MOTION_CHANNELS, 32)
+        self.middle = convolution(32, 48, stride=2)
         self.coarse = nn.Sequential(
-            _convolution(48, 64, stride=2), _convolution(64, 64), nn.Conv2d(64, width, 1)
+            convolution(48, 64, stride=2), convolution(64, 64), nn.Conv2d(64, width, 1)
         )
         self.appearance = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(FEATURE_CHANNELS, width, 1))
         self.sharing = nn.Sequential(
             *(Sharing(width, radius) for radius in (5, 16, 5, 10)), nn.LayerNorm(width)
         )
         self.to_middle = nn.ConvTranspose2d(width, 48, 2, 2)
-        self.middle_out = _convolution(48, 64)
+        self.middle_out = convolution(48, 64)
         self.to_fine = nn.Conv2d(64, 32, 1)
-        self.fine_out = nn.Sequential(_convolution(32, 32), _convolution(32, 32))
+        self.fine_out = nn.Sequential(convolution(32, 32), convolution(32, 32))
         self.rough_head = nn.Conv2d(64, _MAPS + EMBEDDING_CHANNELS, 1)
         self.detail_head = nn.Sequential(nn.Conv2d(32, _MAPS * 4, 1), nn.PixelShuffle(2))
 

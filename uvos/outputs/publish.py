@@ -12,12 +12,12 @@ from uvos.io.decode import read_frames
 from uvos.io.footage import Footage
 from uvos.io.frames import unpack_image
 from uvos.io.masks import mask_path, write_mask
+from uvos.io.text import cell
 from uvos.outputs.exports import write_cutouts, write_mot, write_youtube_vis
 from uvos.outputs.manifest import publishing
 from uvos.outputs.overlay import draw_objects, write_video
 from uvos.outputs.result import Result
 from uvos.outputs.settings import OutputSettings
-from uvos.outputs.text import cell
 from uvos.stage import Reader
 
 _COLUMNS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence"

@@ -10,8 +10,8 @@ import yaml
 from uvos import __version__
 from uvos.errors import UserError
 from uvos.io.atomic import atomic, write_text
+from uvos.io.text import cell
 from uvos.outputs.manifest import publishing
-from uvos.outputs.text import cell
 from uvos.pipeline.content import sha256
 from uvos.pipeline.plan import Plan, Video, failure_file
 from uvos.report import run as report

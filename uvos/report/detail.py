@@ -15,8 +15,8 @@ from uvos.io.decode import read_frames
 from uvos.io.footage import Footage
 from uvos.io.frames import resize_labels
 from uvos.io.masks import open_masks, read_mask
+from uvos.io.text import cell
 from uvos.outputs.overlay import draw_objects
-from uvos.outputs.text import cell
 from uvos.report.chart import Chart, chart
 from uvos.report.run import Video
 from uvos.report.scores import read_rows

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from statistics import fmean
 
-from uvos.outputs.text import cell
+from uvos.io.text import cell
 
 
 class MethodScores:

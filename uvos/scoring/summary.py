@@ -13,7 +13,7 @@ import pandas as pd
 from uvos.errors import UserError
 from uvos.io.atomic import atomic
 from uvos.io.datasets import Protocol, open_labelled
-from uvos.outputs.text import cell
+from uvos.io.text import cell
 from uvos.scoring.matching import MOST_PROPOSALS
 from uvos.scoring.sequence import SequenceScore, score_sequence
 

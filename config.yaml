@@ -85,7 +85,7 @@ cluster:
 # For `snakemake train`. Each dataset is a folder in its official layout.
 training:
   # Which to train.
-  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, riders]
+  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders]
   # Needed by all but rcf and riders.
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
@@ -98,7 +98,7 @@ training:
   bsds500: null
   # null takes each recipe's own number.
   steps: null
-  # Likewise, for tmnet, fusion and outlines.
+  # Likewise, for tmnet, fusion, outlines and lines.
   batch: null
   # For the examples, the first weights and the batches.
   seed: 0
@@ -117,6 +117,8 @@ weights:
   fusion: null
   # The network that sharpens fusion's outlines.
   outlines: null
+  # The network that adds ropes, poles and other thin parts to them.
+  lines: null
   # The layer that tells a rider from the mount.
   riders: null
   # The compact edge network.
@@ -155,6 +157,8 @@ fusion:
     pauses: true
     # Give a person an id apart from the vehicle or animal that carries them.
     riders: true
+  # Add the ropes, poles and other thin parts that move with an object. Never at quality fast.
+  lines: true
 
 # Li et al.'s method: one foreground mask.
 bnn:

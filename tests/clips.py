@@ -1,18 +1,18 @@
 """Running stages in memory on generated clips."""
 
 from pkgutil import resolve_name
+from typing import get_args
 
 import numpy as np
 
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
 from uvos.io.frames import write_frame
+from uvos.settings import Network
 from uvos.stage import Job, Stage
 from uvos.weights import shipped
 
-WEIGHTS = {
-    name: shipped(name) for name in ("embeddings", "bnn", "tmnet", "fusion", "outlines", "riders", "rcf")
-}
+WEIGHTS = {name: shipped(name) for name in get_args(Network)}
 
 
 def cues(patches=858):

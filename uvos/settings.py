@@ -52,6 +52,8 @@ class WeightSettings(Section):
     """The network that picks what moves."""
     outlines: Name | None = None
     """The network that sharpens fusion's outlines."""
+    lines: Name | None = None
+    """The network that adds ropes, poles and other thin parts to them."""
     riders: Name | None = None
     """The layer that tells a rider from the mount."""
     rcf: Name | None = None
@@ -86,7 +88,7 @@ class ClusterSettings(Section):
     """Cores for each job."""
 
 
-Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "riders"]
+Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders"]
 
 
 class TrainingSettings(Section):
@@ -107,7 +109,7 @@ class TrainingSettings(Section):
     steps: int | None = Field(default=None, ge=1)
     """null takes each recipe's own number."""
     batch: int | None = Field(default=None, ge=1)
-    """Likewise, for tmnet, fusion and outlines."""
+    """Likewise, for tmnet, fusion, outlines and lines."""
     seed: int = Field(default=0, ge=0)
     """For the examples, the first weights and the batches."""
     fine_tune: bool = False

@@ -13,6 +13,7 @@ from uvos.fusion.crops import Box, share_windows
 from uvos.fusion.encoder import Encoder
 from uvos.fusion.evidence import spread
 from uvos.fusion.grouping import find_pieces
+from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import Inputs, MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.models import SAM2_TINY
@@ -76,6 +77,9 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
         np.zeros((2, 3, 768), np.int8), np.zeros((8, 12, 16), np.int8), np.zeros((16, 24, 3), np.uint8)
     )
     assert MotionNetwork().to("meta")([inputs] * 2).moving.shape == (2, 16, 24)
+
+    detail, context = torch.zeros(2, 32, 48, 10, device="meta"), torch.zeros(2, 8, 12, 6, device="meta")
+    assert LineNetwork().to("meta")(detail, context).shape == (2, 32, 48)
 
     sam = load_sam()
     encoding = Encoder(sam)(np.zeros((2, 224, 224, 3), np.uint8))

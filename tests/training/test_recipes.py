@@ -8,9 +8,10 @@ from PIL import Image
 from tests.clips import WEIGHTS
 from uvos import weights
 from uvos.demo.scene import Actor, Scene, line
+from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
-from uvos.training import fusion, outlines, riders, shards
+from uvos.training import fusion, lines, outlines, riders, shards
 from uvos.training.examples import read_examples
 from uvos.training.loop import Run
 
@@ -73,6 +74,16 @@ def test_fine_tuning_changes_the_weights_and_keeps_the_skill(shard, tmp_path, re
     before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
     assert not all(map(torch.equal, before.parameters(), after.parameters()))
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
+
+
+def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path):
+    output = tmp_path / "lines.safetensors"
+    lines.train(Run(output, tmp_path, datasets=datasets, start_from=WEIGHTS["lines"], steps=2, batch=2))
+    before, after = (weights.load(LineNetwork(), path) for path in (WEIGHTS["lines"], output))
+    assert not all(map(torch.equal, before.parameters(), after.parameters()))
+    record = weights.record(output)
+    assert "from 1 clips" in record["recipe"]
+    assert min(record["score"].values()) > 30
 
 
 def test_the_layer_for_riders_learns_the_classes(datasets, tmp_path):

@@ -1,4 +1,4 @@
-"""fusion's settings and stages: motion, identities, hindsight, outlines."""
+"""fusion's settings and stages: motion, identities, hindsight, outlines, lines."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +12,8 @@ from uvos.models import SAM2_TINY
 from uvos.stage import Section, Stage
 
 Quality = Literal["fast", "balanced", "best"]
+LINES_REACH = 16
+"""Frames each way over which an object must keep its lines."""
 
 
 class MotionSettings(Section):
@@ -37,6 +39,8 @@ class FusionSettings(Section):
 
     motion: MotionSettings = MotionSettings()
     memory: MemorySettings = MemorySettings()
+    lines: bool = True
+    """Add the ropes, poles and other thin parts that move with an object. Never at quality fast."""
 
 
 class OutlineSettings(Section):
@@ -79,7 +83,7 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
         "hindsight", "uvos.fusion.hindsight:run", settings.memory, (*seen, motion, tracks), carry="backward"
     )
     level = LEVELS[quality]
-    return Stage(
+    outlines = Stage(
         "outlines",
         "uvos.fusion.outlines:run",
         level,
@@ -87,4 +91,14 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
         weights=riders | ({"outlines": weights["outlines"]} if level.side else {}),
         models=(SAM2_TINY,) if level.side else (),
         gpu=bool(level.side),
+    )
+    if not (level.side and settings.lines):
+        return outlines
+    return Stage(
+        "lines",
+        "uvos.fusion.lines:run",
+        needs=(cues.frames, cues.flow, outlines),
+        overlap=LINES_REACH + 1,
+        weights={"lines": weights["lines"]},
+        gpu=True,
     )

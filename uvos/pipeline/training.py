@@ -1,67 +1,76 @@
 """Planning and running the jobs that retrain the shipped networks."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from uvos.errors import UserError
-from uvos.models import DINOV2_SMALL, RESNET_50, SAM2_TINY
+from uvos.models import DINOV2_SMALL, RESNET_50, SAM2_TINY, HubModel
 from uvos.pipeline.content import Contents, digest
 from uvos.pipeline.plan import Lesson, Plan, model_file
 from uvos.pipeline.steps import locate_weights
 from uvos.settings import Settings, parse
 from uvos.stage import Section
 
-_PHOTOGRAPHS = ("duts", "voc", "coco")
+
+class _Recipe(NamedTuple):
+    builds_on: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    """The settings that its ``train`` takes."""
+    datasets: Sequence[str] = ()
+    """Those that it reads itself. With none, it learns from the examples."""
+    models: Sequence[HubModel] = ()
+    takes_batch: bool = False
+
+
+def _recipes(settings: Settings) -> dict[str, _Recipe]:
+    """Each comes after those that it builds on."""
+    edges = "rcf" if settings.edges.model == "compact" else "rcf_vgg16"
+    backbones = [RESNET_50] * (settings.tmnet.network.backbone == "resnet")
+    recipes = {
+        "embeddings": _Recipe(),
+        "bnn": _Recipe(["embeddings"]),
+        "rcf": _Recipe(datasets=["bsds500"]),
+        "tmnet": _Recipe(
+            [edges], [settings.tmnet.network, settings.edges], models=backbones, takes_batch=True
+        ),
+        "fusion": _Recipe(takes_batch=True),
+        "outlines": _Recipe(["fusion"], models=[SAM2_TINY], takes_batch=True),
+        "lines": _Recipe(datasets=["davis2016", *_given(settings, "duts", "voc")], takes_batch=True),
+    }
+    classed = _given(settings, "voc", "coco")
+    if classed or settings.training.networks == ("riders",):  # Both sets are optional for the others.
+        recipes["riders"] = _Recipe(datasets=classed or ["voc"], models=[DINOV2_SMALL])
+    return recipes
 
 
 def plan_training(settings: Settings) -> Plan:
     """A network that builds on another takes the one trained in the same run, if there is one."""
     training, contents = settings.training, Contents(settings.results / "cache/contents.json")
     plan = Plan(settings=settings.model_dump())
-    for name, (bases, _) in _recipes(settings).items():
+    for name, recipe in _recipes(settings).items():
         if name not in training.networks:
             continue
-        weights = {
-            base: settings.results / plan.lessons[base].output
-            if base in plan.lessons
-            else locate_weights(base, settings)
-            for base in bases
-        }
+        trained = {base: plan.lessons[base].output for base in recipe.builds_on if base in plan.lessons}
+        given = {base: locate_weights(base, settings) for base in recipe.builds_on if base not in trained}
         start_from = locate_weights(name, settings) if training.fine_tune else None
-        shards: list[str] = []
-        if name == "rcf":
-            data = _dataset(settings, "bsds500", contents)
-        elif name == "riders":
-            classed = [each for each in ("voc", "coco") if each in _datasets(settings)]
-            if not classed and len(training.networks) > 1:  # Both are optional for the others.
-                continue
-            data = digest(*(_dataset(settings, each, contents) for each in classed or ["voc"]))
-        else:
-            plan.examples = plan.examples or _plan_examples(settings, contents, plan)
-            data, shards = plan.examples[0], plan.examples
+        if not recipe.datasets and not plan.examples:
+            plan.examples = _plan_examples(settings, contents, plan)
+        shards = [] if recipe.datasets else plan.examples
         key = digest(
             contents.of_code(f"uvos.training.{name}"),
-            [data, training.steps, training.seed, start_from and contents.of(start_from)],
-            [
-                plan.lessons[base].output if base in plan.lessons else contents.of(weights[base])
-                for base in bases
-            ],
-            training.batch if name in ("tmnet", "fusion", "outlines") else None,
-            [section.model_dump(mode="json") for section in _recipes(settings)[name][1]],
+            [*shards, *(_dataset(settings, each, contents) for each in recipe.datasets)],
+            [*trained.values(), *map(contents.of, given.values()), start_from and contents.of(start_from)],
+            [training.steps, training.seed, training.batch if recipe.takes_batch else None],
+            [section.model_dump(mode="json") for section in recipe.sections],
         )
-        models = [SAM2_TINY] * (name == "outlines") + [DINOV2_SMALL] * (name == "riders")
-        models += [RESNET_50] * (name == "tmnet" and settings.tmnet.network.backbone == "resnet")
-        plan.models += models
+        plan.models += recipe.models
         plan.lessons[name] = Lesson(
             output=f"trained/{name}-{key}/{name}.safetensors",
-            inputs=[
-                *shards,
-                *map(model_file, models),
-                *(plan.lessons[base].output for base in bases if base in plan.lessons),
-            ],
-            weights=weights,
+            inputs=[*shards, *map(model_file, recipe.models), *trained.values()],
+            weights=given | {base: settings.results / output for base, output in trained.items()},
             start_from=start_from,
         )
     contents.save()
@@ -92,27 +101,13 @@ def train(plan: Plan, output: Path) -> None:
         seed=settings.training.seed,
         flow=settings.flow.model,
     )
-    resolve_name(f"uvos.training.{name}:train")(run, *_recipes(settings)[name][1])
-
-
-def _recipes(settings: Settings) -> Mapping[str, tuple[list[str], list[Section]]]:
-    """Each recipe, after those that it builds on: their names, and the settings that it takes."""
-    edges = "rcf" if settings.edges.model == "compact" else "rcf_vgg16"
-    return {
-        "embeddings": ([], []),
-        "bnn": (["embeddings"], []),
-        "rcf": ([], []),
-        "tmnet": ([edges], [settings.tmnet.network, settings.edges]),
-        "fusion": ([], []),
-        "outlines": (["fusion"], []),
-        "riders": ([], []),
-    }
+    resolve_name(f"uvos.training.{name}:train")(run, *_recipes(settings)[name].sections)
 
 
 def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> list[str]:
     from uvos.training.shards import SHARDS
 
-    names = ["davis2016", *(name for name in _PHOTOGRAPHS if name in _datasets(settings))]
+    names = ["davis2016", *_given(settings, "duts", "voc", "coco")]
     data = {name: _dataset(settings, name, contents) for name in names}
     plan.flownet2 = locate_weights("flownet2", settings) if settings.flow.model == "flownet2" else None
     plan.models.append(DINOV2_SMALL)
@@ -123,6 +118,10 @@ def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> list[s
 
 def _datasets(settings: Settings) -> dict[str, Path]:
     return {name: value for name, value in settings.training if isinstance(value, Path)}
+
+
+def _given(settings: Settings, *names: str) -> list[str]:
+    return [name for name in names if name in _datasets(settings)]
 
 
 def _dataset(settings: Settings, name: str, contents: Contents) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from uvos.training import rigging
 from uvos.training.sprites import Sprite, largest, pick
 
 SHAPE = (480, 854)
@@ -109,40 +110,15 @@ def populate(scene: Scene, sprites: list[Sprite], count: int, random: np.random.
         scene.layers.append(paste(sprite, size, centre, random.normal(0, 5), random))
 
 
-def _strokes(image: np.ndarray, paths: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """``image`` with faint lines of one colour."""
-    colour = (random.choice([25, 60, 190, 235]) + random.normal(0, 20, 3)).clip(0, 255)
-    drawn = cv2.polylines(image.copy(), paths, False, colour.tolist(), 1, cv2.LINE_AA)
-    opacity = random.uniform(0.35, 1)
-    return cv2.addWeighted(drawn, opacity, image, 1 - opacity, 0)
-
-
-def _fan(start: np.ndarray, length: float, count: int, random: np.random.Generator) -> list[np.ndarray]:
-    """Slightly sagging lines from about one point, mostly upwards."""
-    along, heading = np.linspace(0, 1, 12)[:, None], random.normal(0, 1)
-    sag = random.exponential(0.04) * length * along * (1 - along) * (0, 1)
-    paths = []
-    for angle in heading + random.normal(0, random.uniform(0.03, 0.3), count):
-        path = start + random.normal(0, 3, 2) + along * length * (np.sin(angle), -np.cos(angle)) + sag
-        paths.append(path.round().astype(np.int32))
-    return paths
-
-
 def tether(scene: Scene, random: np.random.Generator) -> None:
-    """Give the nearest object thin parts: a pole, a leash or rigging, labelled as widely as people do."""
-    layer, picture = scene.layers[-1], scene.image()
-    if len(points := np.argwhere(layer.alpha > 0.5)) > 600:
-        start, length = points[random.integers(len(points)), ::-1], len(points) ** 0.5 * random.uniform(1, 4)
-        paths = _fan(start, length, random.choice([1, 1, 2, 4, 8, 12]), random)
-        lines = cv2.polylines(np.zeros(SHAPE, np.float32), paths, False, 1, 2)
-        image = cv2.blendLinear(picture, _strokes(picture, paths, random), layer.alpha, 1 - layer.alpha)
-        layer.image, layer.alpha = image, np.maximum(layer.alpha, lines)
+    """Give the nearest object thin parts: a pole, a leash or rigging."""
+    layer = scene.layers[-1]
+    if len(points := np.argwhere(body := layer.alpha > 0.5)) > 600:
+        lines = rigging.fan(random.choice(points)[::-1], 0, random)
+        layer.image = lines.paint(scene.image(), hidden=body)
+        layer.alpha = np.maximum(layer.alpha, lines.label(SHAPE))
 
 
 def string_wires(scene: Scene, random: np.random.Generator) -> None:
     """Lines that belong to no object, though they may pass behind one."""
-    start = random.uniform(0, 1, 2) * SHAPE[::-1]
-    spacing = random.normal(0, 25, 2)
-    half = _fan(np.zeros(2), 1000, 1, random)[0][-1]
-    paths = [np.array([start - half, start + half]) + wire * spacing for wire in range(random.integers(1, 6))]
-    scene.backdrop = _strokes(scene.backdrop, [path.astype(np.int32) for path in paths], random)
+    scene.backdrop = rigging.wires(random.uniform(0, SHAPE[::-1]), 0, random).paint(scene.backdrop)

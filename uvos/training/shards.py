@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import h5py
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
 from uvos.cues.camera import residual
@@ -19,14 +18,15 @@ from uvos.cues.fields import chain, pack_flow
 from uvos.cues.flownet2 import estimator
 from uvos.cues.settings import FeatureSettings
 from uvos.io.atomic import atomic
-from uvos.io.frames import pack_image, resize, resize_labels
+from uvos.io.frames import pack_image, resize
 from uvos.training import animation, crowds, scenes
 from uvos.training.animation import REACH
+from uvos.training.davis import Frame, train_sequences
 from uvos.training.examples import Motion
 from uvos.training.held_back import HELD_BACK
 from uvos.training.scenes import SHAPE, Layer, Scene
 from uvos.training.sprites import Stock
-from uvos.training.stills import Still, find_people, find_stills, read_rgb
+from uvos.training.stills import Still, find_people, find_stills
 
 SHARDS = 10
 _TIMES = [*range(-1, -REACH - 1, -1), *range(1, REACH + 1)]
@@ -101,19 +101,17 @@ class _Studio:
         sway = animation.fidgeting(scene.onlookers * (scene.labels() > 1), speed, self.random)
         return [flow + sway(time) for flow, time in zip(flows, _TIMES, strict=True)]
 
-    def from_davis(self, root: Path, sequence: str) -> Iterator[_Draft]:
+    def from_davis(self, sequence: str, frames: list[Frame]) -> Iterator[_Draft]:
         """Each frame as filmed, or with objects that stand still in the real flow, or before a crowd."""
-        paths = sorted((root / "JPEGImages/480p" / sequence).glob("*.jpg"))
-        images = [resize(read_rgb(path), SHAPE) for path in paths]
+        images = [each.image() for each in frames]
         flow = cache(lambda frame, step: self.model(images[frame], images[frame + step]))
         held_back = sequence in HELD_BACK
-        for frame in range(REACH, len(paths) - REACH, 4 if held_back else 1):
-            truth = Image.open(root / "Annotations/480p" / sequence / f"{paths[frame].stem}.png").convert("L")
-            mask = (resize_labels(np.asarray(truth), SHAPE) > 0).astype(np.float32)
+        for frame in range(REACH, len(frames) - REACH, 4 if held_back else 1):
+            mask = frames[frame].mask().astype(np.float32)
             flows = [
                 each for step in (-1, 1) for each in chain(flow(frame + step * k, step) for k in range(REACH))
             ]
-            draft = partial(_Draft, "davis", f"{sequence}/{paths[frame].stem}", held_back)
+            draft = partial(_Draft, "davis", f"{sequence}/{frames[frame].picture.stem}", held_back)
             plain, crowded = (
                 Scene(images[frame], [Layer(images[frame], mask, pasted=False)]) for _ in range(2)
             )
@@ -142,9 +140,8 @@ def _drafts(
     people = [still for still in find_people(datasets) if not still.held_back]
     studio = _Studio(Stock.cut_from(things, people, random), model, random)
 
-    listing = (datasets["davis2016"] / "ImageSets/480p/train.txt").read_text("utf-8-sig").split()
-    for sequence in sorted({Path(entry).parent.name for entry in listing})[shard::SHARDS]:
-        yield from studio.from_davis(datasets["davis2016"], sequence)
+    for sequence, frames in list(train_sequences(datasets["davis2016"]).items())[shard::SHARDS]:
+        yield from studio.from_davis(sequence, frames)
     yield from map(studio.from_still, stills[shard::SHARDS])
 
 

@@ -1,0 +1,64 @@
+"""The ``lines`` stage: adds the ropes, poles and other thin parts that run out from each frame's objects.
+
+They are too fine for SAM and for flow. What gives them away is that they move with the object, and not with
+what lies behind them.
+"""
+
+import cv2
+import numpy as np
+
+from uvos import devices, weights
+from uvos.cues.camera import residual
+from uvos.cues.fields import continues, flow_shape, pull, read_flow, resize_flow
+from uvos.fusion.evidence import spread
+from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, prepare
+from uvos.fusion.stages import LINES_REACH
+from uvos.fusion.tethering import Lines, attached, lasting
+from uvos.io.frames import read_frame, resize_labels
+from uvos.stage import Job, Section
+
+
+def _views(job: Job, frame: int, step: int, cells: np.ndarray) -> list[np.ndarray]:
+    """A neighbouring frame, brought over by the camera, by the flow, and as the nearest object moves."""
+    flow, grey = read_flow(job, frame, step), read_frame(job, frame + step, grey=True)
+    own = residual(flow)
+    ids, nearest = np.unique(spread(cells, np.inf), return_inverse=True)
+    travel = np.array([np.median(own[cells == id], 0) for id in ids])[nearest]
+    return [pull(grey, resize_flow(each, grey.shape)) for each in (flow - own, flow, flow - own + travel)]
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    below, beside = (-side % MULTIPLE for side in values.shape[:2])
+    return cv2.copyMakeBorder(values, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+
+
+def _inputs(job: Job, frame: int, labels: np.ndarray) -> Inputs | None:
+    """None without an object or a neighbour. At either end of a shot, the one neighbour stands for both."""
+    steps = [step for step in (-1, 1) if continues(job, frame, step)]
+    if not steps or not labels.any():
+        return None
+    cells = resize_labels(labels, flow_shape(labels.shape))
+    views = [_padded(view) for step in (steps[0], steps[-1]) for view in _views(job, frame, step, cells)]
+    mask = _padded(labels) > 0
+    return prepare(_padded(read_frame(job, frame)), views, mask, bearings(mask))
+
+
+def run(job: Job, _: Section) -> None:
+    network, outlined = weights.load(LineNetwork(), job.weights["lines"]), job.inputs["outlines"]
+
+    def trace(frame: int) -> Lines:
+        labels = outlined.get("labels", frame)
+        if not (inputs := _inputs(job, frame, labels)):
+            return Lines(np.zeros_like(labels), {})
+        with devices.inference():
+            logits = network(*(devices.tensor(part[None]) for part in inputs))
+        return attached(labels, devices.array(logits[0, : labels.shape[0], : labels.shape[1]]))
+
+    stream = devices.batched(lambda frames: map(trace, frames), job.around(LINES_REACH))
+    window: dict[int, Lines] = {}
+    for frame in job.progress():
+        while min(frame + LINES_REACH, job.length - 1) not in window:
+            window.update([next(stream)])
+        window.pop(frame - LINES_REACH - 1, None)
+        job.out.put("labels", frame, outlined.get("labels", frame) + lasting(window[frame], window.values()))
+        job.out.put("confidence", frame, outlined.get("confidence", frame))

@@ -1,0 +1,124 @@
+"""Drawn lines: ropes, poles and rigging that an object carries along, and wires that it does not."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from uvos.io.frames import resize
+
+_Random = np.random.Generator
+_FRACTION_BITS = 4
+_IN_PLACE = np.zeros(2)
+_ALONG = np.linspace(0, 1, 12)[:, None]
+
+
+@dataclass(frozen=True)
+class Line:
+    path: np.ndarray
+    """(N, 2) x and y, starting where it is fastened."""
+    width: int
+    opacity: float
+
+
+@dataclass(frozen=True)
+class Rigging:
+    """Lines of one colour that move together."""
+
+    lines: list[Line]
+    colour: np.ndarray
+    blur: float
+    sheen: np.ndarray
+    """A small map of opacity to stretch over the picture: lines fade in and out, and chains have links."""
+    drift: np.ndarray
+    """Pixels a frame."""
+    swing: float
+    """Radians a frame, about the start of each line."""
+
+    def _paths(self, time: int, shift: np.ndarray) -> list[np.ndarray]:
+        turn = np.array([[0, 1], [-1, 0]]) * self.swing * time
+        return [
+            line.path + (line.path - line.path[0]) @ turn + shift + time * self.drift for line in self.lines
+        ]
+
+    def shifting(self, time: int, travel: np.ndarray) -> "Rigging":
+        """Those of the lines that are seen to have moved by ``time``: sideways, not along themselves."""
+
+        def sideways(line: Line, later: np.ndarray) -> float:
+            across, down = line.path[-1] - line.path[0]
+            return np.abs((later - line.path) @ (down, -across)).mean() / np.hypot(across, down)
+
+        pairs = zip(self.lines, self._paths(time, travel), strict=True)
+        return replace(self, lines=[line for line, later in pairs if sideways(line, later) > 0.6])
+
+    def paint(
+        self,
+        picture: np.ndarray,
+        time: int = 0,
+        shift: np.ndarray = _IN_PLACE,
+        hidden: np.ndarray | bool = False,
+    ) -> np.ndarray:
+        """``picture``, RGB or grey, with the lines as they are at ``time``, except where ``hidden``."""
+        cover = np.zeros(picture.shape[:2], np.uint8)
+        for line, path in zip(self.lines, self._paths(time, shift), strict=True):
+            _trace(cover, path, round(255 * line.opacity), line.width)
+        alpha = (
+            cv2.GaussianBlur(cover * np.logical_not(hidden), (5, 5), self.blur)
+            * resize(self.sheen, cover.shape)
+            / 255
+        )
+        colour = self.colour if picture.ndim == 3 else self.colour @ (0.299, 0.587, 0.114)
+        return cv2.blendLinear(np.full_like(picture, colour), picture, alpha, 1 - alpha)
+
+    def label(self, shape: tuple[int, ...], shift: np.ndarray = _IN_PLACE) -> np.ndarray:
+        """As wide as people mark a line, however thin it is."""
+        marked = np.zeros(shape[:2], np.uint8)
+        for line, path in zip(self.lines, self._paths(0, shift), strict=True):
+            _trace(marked, path, 255, line.width)
+        return marked > 40
+
+
+def _trace(canvas: np.ndarray, path: np.ndarray, value: int, width: int) -> None:
+    points = np.rint(path * 2**_FRACTION_BITS).astype(np.int32)
+    cv2.polylines(canvas, [points], False, value, width, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: _Random) -> Rigging:
+    width = int(random.choice([1] * 8 + [2, 2, 3, 4])) if len(paths) < 5 else 1
+    opacity = np.exp(random.uniform(np.log(0.13 if width == 1 else 0.5), 0))
+    lines = [Line(path, width, opacity * random.uniform(0.55, 1)) for path in paths]
+    if random.random() < 0.2:  # A handle or a knot.
+        lines.append(Line(paths[0][random.integers(4) :][:2], int(random.integers(2, 6)), 1))
+    colour = random.choice([15, 50, 200, 245]) + random.normal(0, random.choice([8, 25, 90]), 3)
+    cells = int(random.choice([4, 10, 30, 100]))
+    sheen = random.uniform(random.uniform(0.2, 1), 1.1, (cells, cells)).clip(max=1).astype(np.float32)
+    return Rigging(lines, colour.clip(0, 255), random.uniform(0.2, 0.9), sheen, drift, swing)
+
+
+def _path(start: np.ndarray, angle: float, length: float, sag: float) -> np.ndarray:
+    """``angle`` is clockwise from straight up."""
+    return start + length * _ALONG * (np.array([np.sin(angle), -np.cos(angle)]) + sag * (1 - _ALONG) * (0, 1))
+
+
+def fan(start: np.ndarray, pace: float, random: _Random) -> Rigging:
+    """Lines from about one point, more often upwards, of which some fork. They sway at about ``pace``."""
+    heading, spread = random.normal(0, 1.3), random.uniform(0.02, 0.3)
+    length, sag = np.exp(random.uniform(np.log(90), np.log(700))), random.exponential(0.05)
+    paths = [
+        _path(start + random.normal(0, 4, 2), angle, length * random.uniform(0.8, 1.2), sag)
+        for angle in random.normal(heading, spread, random.choice([1, 1, 2, 2, 3, 4, 4, 6, 9, 14]))
+    ]
+    if random.random() < 0.25:
+        for path in paths[:4]:
+            across, down = path[-1] - path[0]
+            angle = np.arctan2(across, -down) + random.normal(0, 0.12)
+            paths.append(_path(path[random.integers(1, 6)], angle, 0.7 * length, sag))
+    return _styled(paths, random.normal(0, 0.3 * pace, 2), random.normal(0, 0.004 * pace), random)
+
+
+def wires(through: np.ndarray, pace: float, random: _Random) -> Rigging:
+    """Parallel lines that cross the whole picture, and slide at about ``pace``."""
+    angle, spacing = random.uniform(0, np.pi), random.normal(0, 25, 2)
+    half = _path(np.zeros(2), angle, 900, 0)[-1]
+    paths = [_path(through - half + wire * spacing, angle, 1800, 0) for wire in range(random.integers(1, 6))]
+    return _styled(paths, random.normal(0, pace * np.array([1, 0.4])), 0, random)

@@ -58,9 +58,21 @@ def test_a_rope_goes_to_its_object_and_a_wire_to_none(rigged):
         assert np.count_nonzero(labels[(body == 0) & ~grown(true, 3)]) < 0.05 * true.sum()
 
 
+def test_repeated_frames_keep_the_rope(rigged):
+    frames, bodies, ropes = (np.repeat(part, 3, 0) for part in rigged)
+    for labels, true in zip(traced(list(frames), bodies), ropes, strict=True):
+        assert (labels[true] == 2).mean() > 0.8
+
+
 def test_ranges_give_the_same_masks(rigged):
+    """The rope is there so briefly that its fate turns on the frames at the very ends of the reach."""
     frames, bodies, _ = rigged
-    assert np.array_equal(traced(frames, bodies, chunk=1), traced(frames, bodies))
+    bare, to_and_fro = CARS.clip()[0], [0, 1, 2, 3, 2, 1] * 5
+    frames = [(frames if time < 12 else bare)[frame] for time, frame in enumerate(to_and_fro)]
+    bodies = [bodies[frame] for frame in to_and_fro]
+    whole = traced(frames, bodies)
+    assert not np.array_equal(whole[2], bodies[2]) and np.array_equal(whole[10], bodies[10])
+    assert np.array_equal(traced(frames, bodies, chunk=10), whole)
 
 
 def test_objects_without_lines_stay_as_they_are():
@@ -87,6 +99,14 @@ def test_a_line_goes_to_the_object_that_it_reaches():
     found = attached(objects, logits)
     assert np.array_equal(found.labels, expected)
     assert found.clear == {5: 40, 7: 0}
+
+
+def test_a_tow_rope_is_shared_and_counts_for_both_ends():
+    objects, logits = np.zeros((60, 200), np.uint16), np.full((60, 200), -9.0)
+    objects[:, :10], objects[:, 190:], logits[30] = 1, 2, 5
+    found = attached(objects, logits)
+    assert found.labels[30].tolist() == [0] * 10 + [1] * 90 + [2] * 90 + [0] * 10
+    assert found.clear == {1: 160, 2: 160}
 
 
 def test_lines_that_show_only_in_passing_are_dropped():

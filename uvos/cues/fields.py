@@ -75,17 +75,21 @@ def chain(steps: Iterable[np.ndarray]) -> list[np.ndarray]:
     return list(accumulate(steps, lambda total, step: total + pull(step, total)))
 
 
-def _strides(job: Job, frame: int, step: int) -> Iterator[np.ndarray]:
-    """Flows from ``frame`` on through its shot. A step in which next to nothing moves joins the next."""
+def strides(job: Job, frame: int, step: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each frame reached from ``frame`` on through its shot, and the flow to it from the one reached before.
+
+    A step in which next to nothing moves joins the next.
+    """
     joined: list[np.ndarray] = []
     while continues(job, frame, step):
         joined.append(read_flow(job, frame, step))
         frame += step
         total = chain(joined)[-1]
         if len(joined) == LONGEST_STRIDE or (np.abs(total[::2, ::2]) > _VISIBLE).mean() > 0.001:
-            yield total
+            yield frame, total
             joined = []
-    yield from chain(joined)[-1:]
+    if joined:
+        yield frame, total
 
 
 def flows_around(job: Job, frame: int, reach: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -94,7 +98,7 @@ def flows_around(job: Job, frame: int, reach: int) -> tuple[list[np.ndarray], li
     Duplicated frames and slow motion count for less, so it reads up to ``reach * LONGEST_STRIDE`` each way.
     Where the shot ends sooner, the farthest flow is repeated; at its very end, the other side's is reversed.
     """
-    before, after = (chain(islice(_strides(job, frame, step), reach)) for step in (-1, 1))
+    before, after = (chain(flow for _, flow in islice(strides(job, frame, step), reach)) for step in (-1, 1))
     before = before or [-flow for flow in after] or [read_flow(job, frame, -1)]
     after = after or [-flow for flow in before]
     return before + before[-1:] * (reach - len(before)), after + after[-1:] * (reach - len(after))

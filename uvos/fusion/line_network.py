@@ -18,6 +18,8 @@ CELL = 4
 """Pixels to a cell of the context."""
 MULTIPLE = 16
 """The sides of a picture must be multiples of this."""
+RIM = 2
+"""Pixels around the mask, about which the network is taught nothing."""
 
 
 class Inputs(NamedTuple):
@@ -38,13 +40,13 @@ def bearings(mask: np.ndarray) -> np.ndarray:
     return quantised(np.dstack([np.log1p(distance) / 2 - 1, across**2 - down**2, 2 * across * down]), 1 / 64)
 
 
-def prepare(image: np.ndarray, views: Sequence[np.ndarray], mask: np.ndarray, bearings: np.ndarray) -> Inputs:
-    """``views`` are of two grey neighbours: by the camera, by the flow, and as the objects move."""
+def prepare(image: np.ndarray, views: Sequence[np.ndarray], mask: np.ndarray, guide: np.ndarray) -> Inputs:
+    """``views`` are three of each of two grey neighbours. ``guide`` has the picture's ``bearings``."""
     layers = cv2.merge([image, *views, np.zeros_like(views[0])])
     detail = cv2.subtract(layers, cv2.blur(layers, (9, 9)), dtype=cv2.CV_8S)
     detail[..., -1] = mask * np.int8(32)
-    colours = (resize(image, bearings.shape) ^ 128).view(np.int8)
-    return Inputs(detail, np.dstack([colours, bearings]))
+    colours = (resize(image, guide.shape) ^ 128).view(np.int8)
+    return Inputs(detail, np.dstack([colours, guide]))
 
 
 class LineNetwork(nn.Module):
@@ -73,4 +75,4 @@ class LineNetwork(nn.Module):
         merged = deepest + self.bottom(deepest)
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             merged = up(levels.pop() + F.interpolate(narrow(merged), scale_factor=2.0))
-        return 2 * F.pixel_shuffle(self.head(merged), 2)[:, 0].float() - 5
+        return 2 * F.pixel_shuffle(self.head(merged), 2)[:, 0].float() - 5  # Few pixels are lines.

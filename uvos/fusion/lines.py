@@ -4,12 +4,14 @@ They are too fine for SAM and for flow. What gives them away is that they move w
 what lies behind them.
 """
 
+from itertools import islice
+
 import cv2
 import numpy as np
 
 from uvos import devices, weights
 from uvos.cues.camera import residual
-from uvos.cues.fields import continues, flow_shape, pull, read_flow, resize_flow
+from uvos.cues.fields import pull, resize_flow, strides
 from uvos.fusion.evidence import spread
 from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, prepare
 from uvos.fusion.stages import LINES_REACH
@@ -18,10 +20,9 @@ from uvos.io.frames import read_frame, resize_labels
 from uvos.stage import Job, Section
 
 
-def _views(job: Job, frame: int, step: int, cells: np.ndarray) -> list[np.ndarray]:
-    """A neighbouring frame, brought over by the camera, by the flow, and as the nearest object moves."""
-    flow, grey = read_flow(job, frame, step), read_frame(job, frame + step, grey=True)
-    own = residual(flow)
+def _views(grey: np.ndarray, flow: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The frame that ``flow`` points into, as the camera, the flow and the objects bring it over."""
+    own, cells = residual(flow), resize_labels(labels, flow.shape)
     ids, nearest = np.unique(spread(cells, np.inf), return_inverse=True)
     travel = np.array([np.median(own[cells == id], 0) for id in ids])[nearest]
     return [pull(grey, resize_flow(each, grey.shape)) for each in (flow - own, flow, flow - own + travel)]
@@ -34,11 +35,14 @@ def _padded(values: np.ndarray) -> np.ndarray:
 
 def _inputs(job: Job, frame: int, labels: np.ndarray) -> Inputs | None:
     """None without an object or a neighbour. At either end of a shot, the one neighbour stands for both."""
-    steps = [step for step in (-1, 1) if continues(job, frame, step)]
-    if not steps or not labels.any():
+    neighbours = [each for step in (-1, 1) for each in islice(strides(job, frame, step), 1)]
+    if not neighbours or not labels.any():
         return None
-    cells = resize_labels(labels, flow_shape(labels.shape))
-    views = [_padded(view) for step in (steps[0], steps[-1]) for view in _views(job, frame, step, cells)]
+    views = [
+        _padded(view)
+        for other, flow in (neighbours[0], neighbours[-1])
+        for view in _views(read_frame(job, other, grey=True), flow, labels)
+    ]
     mask = _padded(labels) > 0
     return prepare(_padded(read_frame(job, frame)), views, mask, bearings(mask))
 

@@ -98,7 +98,7 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
         "lines",
         "uvos.fusion.lines:run",
         needs=(cues.frames, cues.flow, outlines),
-        overlap=LINES_REACH + 1,
+        overlap=LINES_REACH + LONGEST_STRIDE,
         weights={"lines": weights["lines"]},
         gpu=True,
     )

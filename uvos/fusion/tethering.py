@@ -6,12 +6,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from uvos.fusion.evidence import grown
+from uvos.fusion.evidence import grown, spread
+from uvos.fusion.line_network import RIM
 
 _FAINT, _LIKELY, _CLEAR = -1, 0, 2
 """Logits."""
 _FEWEST_LIKELY = 10
+"""Pixels of a bundle."""
 _FEWEST_CLEAR = 50
+"""Pixels of all the lines of an object."""
 _BRIDGED = 10
 """Pixels from either side of a gap. A line fades wherever the backdrop has its colour."""
 
@@ -26,19 +29,20 @@ class Lines(NamedTuple):
 
 
 def attached(objects: np.ndarray, logits: np.ndarray) -> Lines:
-    """Each bundle of lines that reaches the labelled ``objects`` goes to the one that it touches most."""
+    """The bundles of lines that reach the labelled ``objects``. Those that one bundle joins share it."""
     solid = objects > 0
-    faint = (logits > _FAINT) & ~grown(solid, 2)  # The network is taught nothing so near an outline.
-    count, bundles = cv2.connectedComponents(grown(faint, _BRIDGED).view(np.uint8))
-    touching = solid & (bundles > 0)
-    contacts, areas = np.unique(np.c_[bundles[touching], objects[touching]], axis=0, return_counts=True)
-    owners = np.zeros(count, objects.dtype)
-    for bundle, id in contacts[np.argsort(areas)]:
-        owners[bundle] = id
-    owners[np.bincount(bundles[faint & (logits > _LIKELY)], minlength=count) < _FEWEST_LIKELY] = 0
-    labels = owners.take(np.asarray(bundles, int)) * ((logits > _FAINT) & grown(faint, 2) & ~solid)
-    clear = labels[(logits > _CLEAR) & ~grown(solid, _BRIDGED)]
-    return Lines(labels, {id: int((clear == id).sum()) for id in np.unique(objects[solid]).tolist()})
+    faint = (logits > _FAINT) & ~grown(solid, RIM)
+    _, bundles = cv2.connectedComponents(grown(faint, _BRIDGED).view(np.uint8))
+    drawn = (logits > _FAINT) & grown(faint, RIM) & ~solid
+    clear = (logits > _CLEAR) & ~grown(solid, _BRIDGED)
+    lines = Lines(np.zeros_like(objects), dict.fromkeys(np.unique(objects[solid]).tolist(), 0))
+    for number in np.flatnonzero(np.bincount(bundles[faint & (logits > _LIKELY)]) >= _FEWEST_LIKELY):
+        bundle = bundles == number
+        if (ends := objects * bundle).any():
+            np.copyto(lines.labels, spread(ends, np.inf), where=bundle & drawn)
+            for id in np.unique(ends[ends > 0]).tolist():
+                lines.clear[id] += int(np.count_nonzero(bundle & clear))
+    return lines
 
 
 def lasting(lines: Lines, nearby: Collection[Lines]) -> np.ndarray:

@@ -38,6 +38,7 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
         ),
         "fusion": _Recipe(takes_batch=True),
         "outlines": _Recipe(["fusion"], models=[SAM2_TINY], takes_batch=True),
+        # COCO's polygons are too coarse for thin parts.
         "lines": _Recipe(datasets=["davis2016", *_given(settings, "duts", "voc")], takes_batch=True),
     }
     classed = _given(settings, "voc", "coco")
@@ -88,12 +89,12 @@ def train(plan: Plan, output: Path) -> None:
     from uvos.training.loop import Run
 
     name, settings = output.stem, parse(plan.settings)
-    lesson = plan.lessons[name]
+    lesson, recipe = plan.lessons[name], _recipes(settings)[name]
     run = Run(
         output=output,
         folder=output.parent,
         examples=list(map(Path, plan.examples)),
-        datasets=_datasets(settings),
+        datasets={each: _datasets(settings)[each] for each in recipe.datasets},
         weights=lesson.weights,
         start_from=lesson.start_from,
         steps=settings.training.steps,
@@ -101,7 +102,7 @@ def train(plan: Plan, output: Path) -> None:
         seed=settings.training.seed,
         flow=settings.flow.model,
     )
-    resolve_name(f"uvos.training.{name}:train")(run, *_recipes(settings)[name].sections)
+    resolve_name(f"uvos.training.{name}:train")(run, *recipe.sections)
 
 
 def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> list[str]:

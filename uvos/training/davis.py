@@ -22,10 +22,9 @@ class Frame(NamedTuple):
 
 def train_sequences(root: Path) -> dict[str, list[Frame]]:
     listing = (root / "ImageSets/480p/train.txt").read_text("utf-8-sig").split()
-    return {
-        name: [
-            Frame(path, root / "Annotations/480p" / name / f"{path.stem}.png")
-            for path in sorted((root / "JPEGImages/480p" / name).glob("*.jpg"))
-        ]
-        for name in sorted({Path(entry).parent.name for entry in listing})
-    }
+    sequences: dict[str, list[Frame]] = {}
+    for name in sorted({Path(entry).parent.name for entry in listing}):
+        for path in sorted((root / "JPEGImages/480p" / name).glob("*.jpg")):
+            annotation = root / "Annotations/480p" / name / f"{path.stem}.png"
+            sequences.setdefault(name, []).append(Frame(path, annotation))
+    return sequences

@@ -6,7 +6,7 @@ import numpy as np
 from uvos.cues.dis import dense_inverse_search, halved_grey
 from uvos.cues.fields import flow_shape, pull, resize_flow
 from uvos.fusion.evidence import grown
-from uvos.fusion.line_network import CELL, bearings, prepare
+from uvos.fusion.line_network import CELL, RIM, bearings, prepare
 from uvos.io.frames import resize
 from uvos.training import rigging
 from uvos.training.rigging import Rigging
@@ -87,9 +87,10 @@ def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
     drawn = np.any([np.zeros_like(mask), *(each.label(mask.shape, -corner) for each in carried)], 0)
     thin = drawn | take.truth[window]
     # Asked for lines that do not show or do not shift, the network would learn to guess.
-    shifting = [each.shifting(neighbour.time, neighbour.travel) for each in carried]
+    later = take.neighbours[-1]
+    shifting = [each.shifting(later.time, later.travel) for each in carried]
     unseen = drawn & ~_showing(shifting, take.image[window], -corner)
-    target = np.where(grown(mask, 2) | unseen, -1, thin).astype(np.int8)
+    target = np.where(grown(mask, RIM) | unseen, -1, thin).astype(np.int8)
     cells = tuple(slice(part.start // CELL, part.stop // CELL) for part in window)
     if random.random() < 0.3:  # SAM often has the first stretch of a line.
         mask = mask | (thin & grown(mask, int(random.integers(3, 16))))

@@ -22,7 +22,7 @@ from uvos.training.workers import prepared
 
 STEPS = 18000
 BATCH = 8
-_SCORED_BATCHES = 12
+_SCORED_SAMPLES = 96
 
 
 def _draw(
@@ -52,9 +52,7 @@ def train(run: Run) -> None:
     sequences, size = train_sequences(run.datasets["davis2016"]), run.batch or BATCH
     films = dict(zip(sequences, prepared(Film.measure, list(sequences.values())), strict=True))
     held_back = [films.pop(name) for name in HELD_BACK if name in films]
-    # COCO's polygons are too coarse for thin parts.
-    photographs = {name: root for name, root in run.datasets.items() if name in ("duts", "voc")}
-    stills = [each for each in find_stills(photographs) if not each.held_back]
+    stills = [each for each in find_stills(run.datasets) if not each.held_back]
     network = run.network(LineNetwork)
 
     def loss_of(batch: list[Tensor]) -> Tensor:
@@ -66,15 +64,16 @@ def train(run: Run) -> None:
     steps = fit(run, network, loss_of, draw=draw, steps=STEPS, optimiser=optimiser)
     score = {}
     if held_back:
-        *inputs, target = _draw(held_back, [], _SCORED_BATCHES * size, np.random.default_rng(0))
+        *inputs, target = _draw(held_back, [], _SCORED_SAMPLES, np.random.default_rng(0))
         with devices.inference():
             found = network(*(part.to(devices.device()) for part in inputs)).cpu() > 0
         overlap = jaccard((target > 0).numpy(), (found & (target >= 0)).numpy())
         score["J of thin parts, real and drawn, in held-back frames"] = round(100 * overlap, 1)
     run.save(
         network,
-        data=["davis", *sorted(photographs)],
+        data=["davis", *sorted({each.source for each in stills})],
         recipe=f"uvos.training.lines: {steps} steps of {size} from {len(films)} clips, {len(stills)} stills",
         score=score,
         licence=RESEARCH_ONLY,
+        cues={"flow": "dis"},
     )

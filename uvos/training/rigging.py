@@ -100,10 +100,10 @@ def _path(start: np.ndarray, angle: float, length: float, sag: float) -> np.ndar
     return start + length * _ALONG * (np.array([np.sin(angle), -np.cos(angle)]) + sag * (1 - _ALONG) * (0, 1))
 
 
-def fan(start: np.ndarray, pace: float, random: _Random) -> Rigging:
+def fan(start: np.ndarray, pace: float, random: _Random, longest: float = 700) -> Rigging:
     """Lines from about one point, more often upwards, of which some fork. They sway at about ``pace``."""
     heading, spread = random.normal(0, 1.3), random.uniform(0.02, 0.3)
-    length, sag = np.exp(random.uniform(np.log(90), np.log(700))), random.exponential(0.05)
+    length, sag = longest * np.exp(-random.uniform(0, 2)), random.exponential(0.05)
     paths = [
         _path(start + random.normal(0, 4, 2), angle, length * random.uniform(0.8, 1.2), sag)
         for angle in random.normal(heading, spread, random.choice([1, 1, 2, 2, 3, 4, 4, 6, 9, 14]))

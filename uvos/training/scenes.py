@@ -114,7 +114,7 @@ def tether(scene: Scene, random: np.random.Generator) -> None:
     """Give the nearest object thin parts: a pole, a leash or rigging."""
     layer = scene.layers[-1]
     if len(points := np.argwhere(body := layer.alpha > 0.5)) > 600:
-        lines = rigging.fan(random.choice(points)[::-1], 0, random)
+        lines = rigging.fan(random.choice(points)[::-1], 0, random, longest=4 * len(points) ** 0.5)
         layer.image = lines.paint(scene.image(), hidden=body)
         layer.alpha = np.maximum(layer.alpha, lines.label(SHAPE))
 

@@ -68,6 +68,7 @@ class Film:
         def neighbour(time: int) -> Neighbour:
             other = frame + direction * time
             other = other if 0 <= other < len(self.frames) else frame - direction * time
+            other = min(max(other, 0), len(self.frames) - 1)
             camera = self.cameras[other] @ np.linalg.inv(self.cameras[frame])
             grey = self.frames[other].image(grey=True)
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from uvos import devices
 from uvos.cues.fields import shot_neighbours
 from uvos.cues.patches import FEATURE_CHANNELS
+from uvos.cues.window import sliding
 from uvos.stage import Job
 
 Answer = TypeVar("Answer")
@@ -71,8 +72,6 @@ def pooled(
     job: Job, judge: Callable[[list[int]], Iterable[tuple[Answer, Patches]]], reach: int
 ) -> Iterator[tuple[int, Answer, Tensor]]:
     """Each frame, its answer, and the correction from frames 1, 2, 4 ... ``reach`` away in its shot."""
-    stream = devices.batched(judge, job.around(reach))
-    window: dict[int, tuple[Answer, Patches]] = {}
     heard: dict[tuple[int, int], Opinion] = {}
 
     def opinion(of: int, by: int) -> Opinion:
@@ -81,10 +80,7 @@ def pooled(
             heard[first, second], heard[second, first] = exchange(window[first][1], window[second][1])
         return heard.pop((of, by))
 
-    for frame in job.progress():
-        while min(frame + reach, job.length - 1) not in window:
-            window.update([next(stream)])
-        window.pop(frame - reach - 1, None)
+    for frame, window in sliding(job, judge, reach):
         sides = (shot_neighbours(job, frame, step, reach) for step in (-1, 1))
         others = [other for side in sides for other in side if abs(other - frame).bit_count() == 1]
         answer, own = window[frame]

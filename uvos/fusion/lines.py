@@ -12,6 +12,7 @@ import numpy as np
 from uvos import devices, weights
 from uvos.cues.camera import residual
 from uvos.cues.fields import pull, resize_flow, strides
+from uvos.cues.window import sliding
 from uvos.fusion.evidence import spread
 from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, prepare
 from uvos.fusion.stages import LINES_REACH
@@ -58,11 +59,6 @@ def run(job: Job, _: Section) -> None:
             logits = network(*(devices.tensor(part[None]) for part in inputs))
         return attached(labels, devices.array(logits[0, : labels.shape[0], : labels.shape[1]]))
 
-    stream = devices.batched(lambda frames: map(trace, frames), job.around(LINES_REACH))
-    window: dict[int, Lines] = {}
-    for frame in job.progress():
-        while min(frame + LINES_REACH, job.length - 1) not in window:
-            window.update([next(stream)])
-        window.pop(frame - LINES_REACH - 1, None)
+    for frame, window in sliding(job, lambda frames: map(trace, frames), LINES_REACH):
         job.out.put("labels", frame, outlined.get("labels", frame) + lasting(window[frame], window.values()))
         job.out.put("confidence", frame, outlined.get("confidence", frame))

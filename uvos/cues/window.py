@@ -1,0 +1,22 @@
+"""A sliding window over what a network makes of each frame."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from uvos import devices
+from uvos.stage import Job
+
+Result = TypeVar("Result")
+
+
+def sliding(
+    job: Job, compute: Callable[[list[int]], Iterable[Result]], reach: int
+) -> Iterator[tuple[int, Mapping[int, Result]]]:
+    """Each of the job's frames, and by frame the results up to ``reach`` away. They hold until the next."""
+    stream = devices.batched(compute, job.around(reach))
+    window: dict[int, Result] = {}
+    for frame in job.progress():
+        while min(frame + reach, job.length - 1) not in window:
+            window.update([next(stream)])
+        window.pop(frame - reach - 1, None)
+        yield frame, window

@@ -158,7 +158,7 @@ fusion:
     # Give a person an id apart from the vehicle or animal that carries them.
     riders: true
   # Add the ropes, poles and other thin parts that move with an object. Never at quality fast.
-  lines: true
+  lines: false
 
 # Li et al.'s method: one foreground mask.
 bnn:

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +15,6 @@ from torch import Tensor
 
 from uvos.errors import UserError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 GPU_FRAMES = 16
 """How many frames a job has on a GPU at once."""
 
@@ -71,7 +68,7 @@ def array(values: Tensor) -> np.ndarray:
     return (values.float() if values.is_floating_point() else values).detach().cpu().numpy()
 
 
-def batched(
+def batched[Item, Result](
     compute: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
     """Map ``compute`` over batches of ``items``, in order.
@@ -84,7 +81,7 @@ def batched(
     return _overlapped(compute, iter(items), GPU_FRAMES)
 
 
-def _overlapped(
+def _overlapped[Item, Result](
     compute: Callable[[list[Item]], Iterable[Result]], items: Iterator[Item], room: int
 ) -> Iterator[tuple[Item, Result]]:
     """Two batches share ``room``: one is read while the other has the GPU and the caller writes a third.

@@ -156,7 +156,7 @@ class Run(Section):
 
 
 class Settings(Methods, Run):
-    def chosen(self) -> dict[str, tuple[str, "Settings"]]:
+    def chosen(self) -> dict[str, tuple[str, Settings]]:
         """By the name of its folder of masks, each method that this run is for, with its settings."""
         known = {method: (method, self) for method in Methods.model_fields}
         known |= {name: self._variant(name) for name in self.variants}
@@ -165,7 +165,7 @@ class Settings(Methods, Run):
             raise UserError(f"methods: no {', '.join(unknown)}; choose from {', '.join(known)}")
         return {name: known[name] for name in names}
 
-    def _variant(self, name: str) -> tuple[str, "Settings"]:
+    def _variant(self, name: str) -> tuple[str, Settings]:
         where = f"variants.{name}"
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.=+-]{0,79}", name):
             raise UserError(f"{where}: a variant's name is made of letters, digits and _ . = + -")

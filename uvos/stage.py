@@ -1,7 +1,5 @@
 """The contract between the stages and whatever schedules them. It imports nothing heavy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -34,7 +34,7 @@ def test_a_resumed_run_ends_as_an_undisturbed_one(tmp_path):
         train(tmp_path / "resumed", interrupt_at=150)
     resumed, steps = train(tmp_path / "resumed")
     assert steps == 100
-    assert all(map(torch.equal, whole.parameters(), resumed.parameters()))
+    assert all(map(torch.equal, whole.parameters(), resumed.parameters(), strict=False))
 
     losses = [float(row.split(",")[1]) for row in (tmp_path / "resumed/loss.csv").read_text().split()[1:]]
     assert len(losses) == 200

@@ -72,7 +72,7 @@ def test_fine_tuning_changes_the_weights_and_keeps_the_skill(shard, tmp_path, re
     output = tmp_path / "tuned.safetensors"
     recipe.train(Run(output, tmp_path, [shard], weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1))
     before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
-    assert not all(map(torch.equal, before.parameters(), after.parameters()))
+    assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
 
 
@@ -80,7 +80,7 @@ def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path
     output = tmp_path / "lines.safetensors"
     lines.train(Run(output, tmp_path, datasets=datasets, start_from=WEIGHTS["lines"], steps=2, batch=2))
     before, after = (weights.load(LineNetwork(), path) for path in (WEIGHTS["lines"], output))
-    assert not all(map(torch.equal, before.parameters(), after.parameters()))
+    assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     record = weights.record(output)
     assert "from 1 clips" in record["recipe"]
     assert min(record["score"].values()) > 30

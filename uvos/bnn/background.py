@@ -52,7 +52,7 @@ def run(job: Job, settings: BackgroundSettings) -> None:
 
     def judge(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         embeddings, logits = zip(*embed(frames), strict=True)
-        spaces = map(space_of, frames, logits)
+        spaces = map(space_of, frames, logits, strict=False)
         vertices, votes = (devices.tensor(np.stack(each)) for each in zip(*spaces, strict=True))
         background = (255 * bilateral.background_probability(vertices, votes, filters)).round().byte()
         return zip(embeddings, logits, devices.array(background).reshape(-1, *logits[0].shape), strict=True)

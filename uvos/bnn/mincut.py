@@ -18,7 +18,7 @@ class Energy:
     pairwise: np.ndarray
     """(m,): what an edge costs when its ends differ. Never negative."""
 
-    def in_integers(self) -> "Energy":
+    def in_integers(self) -> Energy:
         """The same problem in the int32 that both solvers need, less the edges that round to nothing.
 
         No flow exceeds the sum of the unary terms, and pyGCO refuses any single term above ten million.

@@ -1,20 +1,16 @@
 """Other people's checkpoints, which uvos may not ship: where to get them, and how to read them safely."""
 
-from __future__ import annotations
-
 import hashlib
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from uvos.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-
-Network = TypeVar("Network", bound="nn.Module")
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def read(path: Path) -> dict[str, Tensor]:
     return {str(name).removeprefix("module."): value for name, value in stored.items()}
 
 
-def load(network: Network, path: Path) -> Network:
+def load[Network: nn.Module](network: Network, path: Path) -> Network:
     """Fill ``network`` from the checkpoint and ready it for inference on the chosen device."""
     from uvos.devices import device
 

@@ -4,7 +4,7 @@ Flow fails now and then, but seldom on the same thing in every frame.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -16,7 +16,6 @@ from uvos.cues.patches import FEATURE_CHANNELS
 from uvos.cues.window import sliding
 from uvos.stage import Job
 
-Answer = TypeVar("Answer")
 _CELLS = 8
 """Logits to a patch, each way."""
 _SHARPNESS = 30
@@ -44,7 +43,7 @@ def patches_of(moving: Tensor, features: Tensor) -> list[Patches]:
     """From (B, 8h, 8w) logits and the (B, h, w, 768) stored features."""
     descriptors = F.normalize(features.flatten(1, 2)[..., FEATURE_CHANNELS // 2 :].float(), dim=-1)
     scaled = (descriptors * _SHARPNESS**0.5).to(devices.precision())
-    return list(map(Patches, F.avg_pool2d(moving.clamp(-5, 5), _CELLS), scaled))
+    return list(map(Patches, F.avg_pool2d(moving.clamp(-5, 5), _CELLS), scaled, strict=False))
 
 
 def exchange(first: Patches, second: Patches) -> tuple[Opinion, Opinion]:
@@ -68,7 +67,7 @@ def correction(own: Patches, opinions: list[Opinion]) -> Tensor:
     return F.interpolate((consensus - own.levels)[None, None], scale_factor=_CELLS, mode="bilinear")[0, 0]
 
 
-def pooled(
+def pooled[Answer](
     job: Job, judge: Callable[[list[int]], Iterable[tuple[Answer, Patches]]], reach: int
 ) -> Iterator[tuple[int, Answer, Tensor]]:
     """Each frame, its answer, and the correction from frames 1, 2, 4 ... ``reach`` away in its shot."""

@@ -1,15 +1,12 @@
 """A sliding window over what a network makes of each frame."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
 
 from uvos import devices
 from uvos.stage import Job
 
-Result = TypeVar("Result")
 
-
-def sliding(
+def sliding[Result](
     job: Job, compute: Callable[[list[int]], Iterable[Result]], reach: int
 ) -> Iterator[tuple[int, Mapping[int, Result]]]:
     """Each of the job's frames, and by frame the results up to ``reach`` away. They hold until the next."""

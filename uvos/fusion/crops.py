@@ -24,7 +24,7 @@ class Box(NamedTuple):
     bottom: int
 
     @classmethod
-    def around(cls, mask: np.ndarray) -> "Box":
+    def around(cls, mask: np.ndarray) -> Box:
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         return cls(left, top, left + width, top + height)
 
@@ -40,10 +40,10 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def joined(self, other: "Box") -> "Box":
-        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+    def joined(self, other: Box) -> Box:
+        return Box(*map(min, self[:2], other[:2], strict=False), *map(max, self[2:], other[2:], strict=False))
 
-    def with_margin(self, frame_shape: tuple[int, ...]) -> "Box":
+    def with_margin(self, frame_shape: tuple[int, ...]) -> Box:
         """Room for what the rough mask missed, and never so narrow that squaring it distorts much."""
         sides = np.array(self.shape[::-1]) * 1.25 + 32
         sides = np.minimum(sides.clip(max(_SMALLEST_WINDOW, 0.6 * sides.max())), frame_shape[1::-1]).astype(

@@ -56,11 +56,11 @@ class Look:
     colours: np.ndarray
     """A histogram that sums to 1."""
 
-    def likeness(self, other: "Look") -> float:
+    def likeness(self, other: Look) -> float:
         """1 for the same; about 0.9 for one object some frames apart."""
         return float(self.features @ other.features * np.sqrt(self.colours * other.colours).sum())
 
-    def towards(self, other: "Look", share: float) -> "Look":
+    def towards(self, other: Look, share: float) -> Look:
         features = self.features + share * (other.features - self.features)
         return Look(
             features / np.linalg.norm(features), self.colours + share * (other.colours - self.colours)

@@ -39,7 +39,7 @@ class FusionSettings(Section):
 
     motion: MotionSettings = MotionSettings()
     memory: MemorySettings = MemorySettings()
-    lines: bool = True
+    lines: bool = False
     """Add the ropes, poles and other thin parts that move with an object. Never at quality fast."""
 
 

@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
         """(2, 2): x and y of its box's first and last corner."""
         return np.reshape(Box.around(self.mask), (2, 2)).astype(float)
 
-    def keeps_pace_with(self, other: "Sighting") -> bool:
+    def keeps_pace_with(self, other: Sighting) -> bool:
         return bool(np.hypot(*(self.velocity - other.velocity)) < 0.15 + 0.35 * max(self.pace, other.pace))
 
 
@@ -75,7 +75,7 @@ class Track:
         self.hidden += 1
         self.extent = self.extent + self.velocity
 
-    def absorb(self, other: "Track") -> None:
+    def absorb(self, other: Track) -> None:
         """``other`` proved to be this object or a part, and doubts about a part do not taint the whole."""
         if other.proofs > 0.5 * other.moving or other.proofs > self.proofs:
             self.moving += other.moving
@@ -129,4 +129,4 @@ def pack_looks(looks: list[Look]) -> dict[str, np.ndarray]:
 
 
 def unpack_looks(state: dict[str, np.ndarray]) -> list[Look]:
-    return list(map(Look, state["features"], state["colours"]))
+    return list(map(Look, state["features"], state["colours"], strict=False))

@@ -62,6 +62,8 @@ class Footage(BaseModel):
     white: int = 65535
     """The value of white in 16-bit grey frames."""
     ignore: tuple[tuple[float, float, float, float], ...] = ()
+    notes: list[str] = []
+    """What the user should know of how the clip was read, such as frames that were lost."""
 
     def __len__(self) -> int:
         return len(self.names)

@@ -87,7 +87,7 @@ class _Orientation:
     flip_columns: bool = False
 
     @classmethod
-    def of(cls, frame: av.VideoFrame) -> "_Orientation":
+    def of(cls, frame: av.VideoFrame) -> _Orientation:
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return cls()
@@ -134,7 +134,7 @@ def _stamps(path: Path, first: int, end: float) -> Sequence[int | None]:
     return stamps
 
 
-def _decode(path: Path, stamp: int | None, threads: int) -> Generator[av.VideoFrame, None, None]:
+def _decode(path: Path, stamp: int | None, threads: int) -> Generator[av.VideoFrame]:
     """The frames from the one at ``stamp`` on, or from the first.
 
     Without an index a seek may land late, so further tries aim earlier, and the last does not seek.
@@ -171,9 +171,7 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         if not path.stat().st_size:
             raise UserError(f"{path}: the file is empty")
-        with av.open(
-            f"file:{path}", container_options=_SELF_CONTAINED, metadata_errors="ignore"
-        ) as container:
+        with av.open(f"file:{path}", container_options=_SELF_CONTAINED) as container:
             streams = [
                 each for each in container.streams.video if Disposition.attached_pic not in each.disposition
             ]

@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
             server.connect(f"\0{os.environ[ADDRESS]}")
             server.send(marshal.dumps(arguments))
             (status,) = server.recv(1)
-        except (ConnectionError, ValueError):
+        except ConnectionError, ValueError:
             sys.exit(f"uvos: the job for {arguments[1]} was killed, perhaps for want of memory")
         except KeyboardInterrupt:  # Snakemake says so, once for all jobs.
             return 1

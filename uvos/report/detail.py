@@ -94,7 +94,7 @@ def _coverage(table: Path, footage: Footage, frames: Mapping[str, int]) -> dict[
     try:
         for row in read_rows(table):
             shares[frames[row["frame"]]] += 100 * int(row["area"]) / (footage.size[0] * footage.size[1])
-    except (OSError, KeyError, TypeError, ValueError):  # The table is the user's to edit or delete.
+    except OSError, KeyError, TypeError, ValueError:  # The table is the user's to edit or delete.
         return {}
     return shares
 

@@ -81,7 +81,7 @@ def score(
     folders = [masks if alone else masks / name for name in truths]
     jobs = folders, truths.values(), repeat(protocol), truths, repeat(stability)
     if workers == 1:
-        return combine(map(score_sequence, *jobs), title)
+        return combine(map(score_sequence, *jobs, strict=False), title)
     with ProcessPoolExecutor(min(workers, len(truths))) as pool:
         return combine(pool.map(score_sequence, *jobs), title)
 

@@ -57,7 +57,7 @@ def run(job: Job, settings: NetworkSettings) -> None:
         with devices.inference():
             prediction = network(inputs)
         patches = patches_of(prediction.foreground, inputs.features)
-        return zip(map(Evidence, *map(devices.array, prediction)), patches, strict=True)
+        return zip(map(Evidence, *map(devices.array, prediction), strict=False), patches, strict=True)
 
     for frame, evidence, correction in pooled(job, predict, POOLING[settings.backbone]):
         foreground = evidence.foreground + POOLED_SHARE * devices.array(correction)

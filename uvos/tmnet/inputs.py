@@ -1,14 +1,12 @@
 """What the network is given for one frame, prepared in the same way for training and for inference."""
 
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
 from uvos.io.frames import resize
-
-Array = TypeVar("Array")
 
 MOTION_PLANES = 2 * MOTION_CHANNELS
 MOTION_STEP = 1 / 63
@@ -16,7 +14,7 @@ RESNET_GRID = (24, 32)
 """The paper scales every frame to 384 x 512."""
 
 
-class Inputs(NamedTuple, Generic[Array]):
+class Inputs[Array](NamedTuple):
     """Sizes are multiples of the base grid, (h, w). Tensors have a batch axis in front."""
 
     image: Array

@@ -101,7 +101,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(widths, DECODER_WIDTHS, strict=True))
         outputs = (DECODER_WIDTHS[0], *DECODER_WIDTHS)
-        self.merge = nn.ModuleList(map(convolution, DECODER_WIDTHS, outputs))
+        self.merge = nn.ModuleList(map(convolution, DECODER_WIDTHS, outputs, strict=False))
         self.merge[BASE_STAGE] = nn.Sequential(Residual(DECODER_WIDTHS[BASE_STAGE]), self.merge[BASE_STAGE])
         self.head = nn.Conv2d(DECODER_WIDTHS[0], EMBEDDING + 1, 1)
         self.identity = nn.Conv2d(DECODER_WIDTHS[1], EMBEDDING, 1)

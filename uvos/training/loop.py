@@ -14,7 +14,7 @@ from tqdm import tqdm
 from uvos import devices
 from uvos.io.atomic import atomic
 from uvos.training.workers import prepared
-from uvos.weights import Network, load, record, save
+from uvos.weights import load, record, save
 
 RESEARCH_ONLY = "Research and non-commercial use only, as the training data is."
 _CHECKPOINT_EVERY = 100
@@ -42,7 +42,7 @@ class Run:
     flow: str = "dis"
     """The model that made the examples' flow."""
 
-    def network(self, build: Callable[[], Network]) -> Network:
+    def network[Network: nn.Module](self, build: Callable[[], Network]) -> Network:
         """The network to train, on the device: seeded at random, or as ``start_from`` has it."""
         torch.manual_seed(self.seed)
         return load(build(), self.start_from) if self.start_from else build().to(devices.device())

@@ -41,7 +41,7 @@ class Rigging:
             line.path + (line.path - line.path[0]) @ turn + shift + time * self.drift for line in self.lines
         ]
 
-    def shifting(self, time: int, travel: np.ndarray) -> "Rigging":
+    def shifting(self, time: int, travel: np.ndarray) -> Rigging:
         """Those of the lines that are seen to have moved by ``time``: sideways, not along themselves."""
 
         def sideways(line: Line, later: np.ndarray) -> float:

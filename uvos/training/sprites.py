@@ -19,7 +19,7 @@ class Sprite:
     alpha: np.ndarray
     """float32"""
 
-    def scaled(self, scale: float, random: np.random.Generator) -> "Sprite":
+    def scaled(self, scale: float, random: np.random.Generator) -> Sprite:
         """Also lit differently, and mirrored half the time."""
         shape = tuple(max(4, round(side * scale)) for side in self.alpha.shape)
         step = random.choice([-1, 1])
@@ -52,9 +52,7 @@ class Stock:
     """Of photographs without classes, whatever is as tall and slim as a person."""
 
     @classmethod
-    def cut_from(
-        cls, things: Sequence[Still], people: Sequence[Still], random: np.random.Generator
-    ) -> "Stock":
+    def cut_from(cls, things: Sequence[Still], people: Sequence[Still], random: np.random.Generator) -> Stock:
         any_kind = list(islice(_cut_outs(things, random), 3 * _STOCK))
         upright = [sprite for sprite in any_kind if sprite.alpha.shape[0] > 1.8 * sprite.alpha.shape[1]]
         return cls(any_kind, [*upright, *islice(_cut_outs(people, random), _STOCK)] or any_kind)

@@ -52,7 +52,7 @@ class Film:
     """(N, 2): the object's own motion, summed."""
 
     @classmethod
-    def measure(cls, frames: list[Frame]) -> "Film":
+    def measure(cls, frames: list[Frame]) -> Film:
         cameras, track = [np.eye(3)], [np.zeros(2)]
         greys = (halved_grey(frame.image()) for frame in frames)
         for pair, frame in zip(pairwise(greys), frames, strict=False):

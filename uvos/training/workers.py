@@ -1,16 +1,14 @@
 """Preparing samples and batches in other processes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import torch
 from torch.utils.data import DataLoader
 
-Result = TypeVar("Result")
 
-
-def prepared(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+def prepared[Result](function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
     """``function`` of each item in order, on all the job's cores. It must not touch a GPU."""
     cores, threads = torch.get_num_threads(), cv2.getNumThreads()
     cv2.setNumThreads(1)  # OpenCV's threads do not survive a fork.

@@ -1,10 +1,8 @@
 """The small trained networks that ship with uvos. Each file carries its own record in its header."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
@@ -13,8 +11,6 @@ from uvos.io.atomic import atomic
 
 if TYPE_CHECKING:
     from torch import nn
-
-Network = TypeVar("Network", bound="nn.Module")
 
 
 def shipped(name: str) -> Path:
@@ -30,7 +26,7 @@ def record(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: not a safetensors file of weights ({error})") from error
 
 
-def load(network: Network, path: Path) -> Network:
+def load[Network: nn.Module](network: Network, path: Path) -> Network:
     """Fill ``network`` from ``path`` and ready it for inference on the chosen device."""
     from safetensors.torch import load_file
 

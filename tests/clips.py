@@ -7,7 +7,7 @@ import numpy as np
 
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
-from uvos.io.frames import write_frame
+from uvos.io.frames import write_frame, write_time
 from uvos.settings import Network
 from uvos.stage import Job, Stage
 from uvos.weights import shipped
@@ -41,6 +41,7 @@ def run_stages(stage, frames, done=None, chunk=None):
     if stage.name == "frames":
         for index, rgb in enumerate(frames):
             write_frame(out, index, rgb)
+            write_time(out, index, index / 24)
     else:
         inputs = {need.name: run_stages(need, frames, done, chunk) for need in stage.needs}
         ranges = [

@@ -125,7 +125,8 @@ def test_senseless_settings_are_refused(bad):
 def test_the_stage_stores_its_range_shrunk_and_blanks_what_is_ignored(tmp_path):
     class Stored(dict):
         def put(self, field, frame, value):
-            self[frame] = unpack_image(value)
+            if field == "image":
+                self[frame] = unpack_image(value)
 
     path = counting(tmp_path / "a.mp4", 12, (180, 320))
     settings, stored = FrameSettings(resolution=90, stride=2, ignore=[[0.5, 0.5, 1, 1]]), Stored()

@@ -7,7 +7,7 @@ import numpy as np
 
 from uvos.io import pictures, video
 from uvos.io.footage import Footage, FrameSettings, working_shape
-from uvos.io.frames import write_frame
+from uvos.io.frames import write_frame, write_time
 from uvos.stage import Job
 
 
@@ -33,3 +33,4 @@ def run(job: Job, settings: FrameSettings, path: Path, footage: Footage, threads
         for box in footage.ignored(shape):
             rgb[box] = 128
         write_frame(job.out, frame, rgb)
+        write_time(job.out, frame, footage.times[frame])

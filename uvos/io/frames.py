@@ -27,6 +27,15 @@ def read_frame(job: Job, frame: int, grey: bool = False) -> np.ndarray:
     return unpack_image(job.inputs["frames"].get("image", frame), grey)
 
 
+def write_time(out: Writer, frame: int, seconds: float) -> None:
+    out.put("time", frame, np.array(seconds, np.float64))
+
+
+def read_time(job: Job, frame: int) -> float:
+    """Seconds since the clip's first frame."""
+    return float(job.inputs["frames"].get("time", frame))
+
+
 def resize(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """To ``shape[:2]`` = (height, width): averaging where it shrinks, bilinear where it grows."""
     shrinks = shape[0] < values.shape[0]

@@ -12,9 +12,10 @@ atexit.register(gc.freeze)  # Collecting them on the way out would take a quarte
 ROOT = Path(workflow.basedir).parent
 sys.path.insert(0, str(ROOT))  # A checkout runs its own code, whatever copy is installed.
 
-import psutil
 from snakemake.settings.types import DeploymentMethod, Quietness
+from snakemake.utils import available_cpu_count
 
+from uvos import machine
 from uvos.pipeline import forks, gpus, session
 from uvos.pipeline.plan import Task, model_file
 from uvos.pipeline.schedule import Schedule
@@ -23,6 +24,11 @@ from uvos.pipeline.schedule import Schedule
 TARGETS = {"tables", "train", "download", "prune"} & set(sys.argv)
 ON_CLUSTER = workflow.remote_exec or workflow.resource_settings.nodes is not None
 CORES = workflow.resource_settings.cores or 1
+if not ON_CLUSTER and CORES == available_cpu_count():
+    # That is what Snakemake makes of `--cores all`, and it knows of no container's or allocation's limit.
+    CORES = machine.cores()
+    workflow.register_resource("_cores", CORES)
+machine.share_cores()
 
 settings, plan = session.open_run(config, TARGETS, workflow.remote_exec)
 schedule = Schedule(plan, settings)
@@ -37,7 +43,7 @@ if ON_CLUSTER:
 
 if not ON_CLUSTER and "mem_mb" not in workflow.global_resources:
     # A laptop may have more cores than memory for jobs on all of them.
-    workflow.register_resource("mem_mb", psutil.virtual_memory().available // 10**6)
+    workflow.register_resource("mem_mb", machine.free_megabytes())
 
 ENVIRONMENT = "../envs/uvos.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method

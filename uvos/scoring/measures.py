@@ -45,8 +45,10 @@ def compare(truth: np.ndarray, predicted: np.ndarray) -> Comparison:
     """J and F for all pairs of ids in two (H, W) label images."""
     true, found = truth.ravel(), predicted.ravel()
     starts = np.append(0, np.flatnonzero((true[1:] != true[:-1]) | (found[1:] != found[:-1])) + 1)
-    true_ids, rows = np.unique(np.append(0, true[starts]), return_inverse=True)
-    predicted_ids, columns = np.unique(np.append(0, found[starts]), return_inverse=True)
+    true_ids, rows = np.unique(np.concatenate([[0], true[starts]], dtype=np.int64), return_inverse=True)
+    predicted_ids, columns = np.unique(
+        np.concatenate([[0], found[starts]], dtype=np.int64), return_inverse=True
+    )
     shared = np.zeros((len(true_ids), len(predicted_ids)))
     np.add.at(shared, (rows[1:], columns[1:]), np.diff(starts, append=true.size))
 

@@ -130,9 +130,9 @@ def write_video(path: Path, frames: list[np.ndarray], length: int, height: int =
     path.parent.mkdir(exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 24, {"preset": "veryfast", "crf": "20"})
-        stream.height, stream.width = height, 2 * round(height * 8 / 9)
+        size = stream.cctx.width, stream.cctx.height = 2 * round(height * 8 / 9), height
         for rgb in islice(cycle(frames + frames[-2:0:-1]), length):
-            picture = av.VideoFrame.from_ndarray(cv2.resize(rgb, (stream.width, height)), "rgb24")
+            picture = av.VideoFrame.from_ndarray(cv2.resize(rgb, size), "rgb24")
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
     return path

@@ -1,4 +1,4 @@
-"""Where DAVIS, FBMS and a user's own labels keep their frames and ground truth. It imports nothing heavy."""
+"""Where DAVIS, FBMS, CDnet and a user's own labels keep frames and ground truth. It imports nothing heavy."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from uvos.errors import UserError
+from uvos.io import cdnet
 from uvos.io.clips import natural_order
 
-Protocol = Literal["davis2016", "davis2017", "davis2017-semi", "fbms", "own"]
+Protocol = Literal["davis2016", "davis2017", "davis2017-semi", "fbms", "cdnet", "own"]
 
 OWN_LABELS = "Own labels"
 _FBMS_SPLITS = {"test": "Testset", "train": "Trainingset"}
@@ -38,13 +39,14 @@ _OFFICIAL_SIZES = {
     "DAVIS 2017 val": 30,
     "FBMS-59 train": 29,
     "FBMS-59 test": 30,
+    "CDnet 2014": 53,
 }
 
 
 def open_dataset(
     root: Path, split: str = "val", sequences: Collection[str] = (), protocol: Protocol | None = None
 ) -> Dataset | None:
-    """The DAVIS or FBMS split at ``root``, or None if ``root`` is neither.
+    """The DAVIS or FBMS split or the CDnet videos at ``root``, or None if it is other footage.
 
     ``sequences`` picks a subset, and ``protocol`` replaces the one that the layout implies.
     """
@@ -52,6 +54,10 @@ def open_dataset(
         return _open_davis(davis, split, sequences, protocol)
     if splits := _fbms_splits(root):
         return _open_fbms(root, splits, split, sequences, protocol)
+    # Among other clips, CDnet's are footage like the rest, unless the protocol asks for them.
+    videos = cdnet.find_videos(root)
+    if videos and (protocol == "cdnet" or not cdnet.holds_other_footage(root, videos)):
+        return _open_cdnet(root, videos, sequences, protocol)
     return None
 
 
@@ -63,6 +69,8 @@ def open_labelled(
     root: Path, split: str, sequences: Collection[str], protocol: Protocol | None
 ) -> tuple[str, Protocol, dict[str, Path]]:
     """The title, protocol and ground truth by sequence of a dataset, or of a plain folder of labels."""
+    if not protocol and cdnet.find_videos(root):
+        protocol = "cdnet"
     if dataset := open_dataset(root, split, sequences, protocol):
         truths = {sequence.name: sequence.truth for sequence in dataset.sequences if sequence.truth}
         if not truths:
@@ -72,7 +80,9 @@ def open_labelled(
         raise UserError(f"{root}: not an FBMS root, which holds Trainingset or Testset")
     names = sorted((path.name for path in root.glob("[!.]*") if mask_files(path)), key=natural_order)
     if not names and not mask_files(root):
-        raise UserError(f"{root}: not a DAVIS or FBMS root, nor a folder of labels as <sequence>/<frame>.png")
+        raise UserError(
+            f"{root}: not a DAVIS, FBMS or CDnet root, nor a folder of labels as <sequence>/<frame>.png"
+        )
     names = choose(names, sequences, root) if names else [*sequences][:1] or [root.resolve().name]
     return OWN_LABELS, protocol or "own", own_truth(root, names)
 
@@ -90,7 +100,8 @@ def own_truth(folder: Path, names: Collection[str]) -> dict[str, Path]:
 
 def truth_files(truth: Path) -> list[Path]:
     """Every file in one sequence's ground truth, with numbers in natural order."""
-    files = (path for path in truth.glob("[!.]*") if path.is_file())
+    regions = [video / cdnet.REGION, video / cdnet.SPAN] if (video := cdnet.video_of(truth)) else []
+    files = (path for path in [*truth.glob("[!.]*"), *regions] if path.is_file())
     return sorted(files, key=lambda path: natural_order(path.name))
 
 
@@ -129,8 +140,8 @@ def _davis_root(root: Path) -> Path | None:
 
 
 def _open_davis(root: Path, split: str, wanted: Collection[str], protocol: Protocol | None) -> Dataset:
-    if protocol == "fbms":
-        raise UserError(f"{root}: a DAVIS root cannot be scored with protocol fbms")
+    if protocol in ("fbms", "cdnet"):
+        raise UserError(f"{root}: a DAVIS root cannot be scored with protocol {protocol}")
     listing = _davis_listing(root, split, protocol)
     year = "2016" if listing.parent.name in ("480p", "1080p", "2016") else "2017"
     protocol = protocol or ("davis2016" if year == "2016" else "davis2017")
@@ -203,3 +214,18 @@ def _open_fbms(
     names = choose(sorted(path.name for path in folder.glob("[!.]*") if path.is_dir()), wanted, folder)
     found = tuple(Sequence(name, folder / name, folder / name / "GroundTruth") for name in names)
     return Dataset(_title(f"FBMS-59 {split}", len(found), bool(wanted)), "fbms", found)
+
+
+def _open_cdnet(
+    root: Path, videos: dict[str, Path], wanted: Collection[str], protocol: Protocol | None
+) -> Dataset:
+    if protocol not in (None, "cdnet"):
+        raise UserError(f"{root}: CDnet cannot be scored with protocol {protocol}")
+    chosen = {name: videos[name] for name in choose(videos, wanted, root)}
+    for video in chosen.values():
+        cdnet.check_video(video)
+    found = tuple(
+        Sequence(name, video / cdnet.FRAMES, video / cdnet.LABELS) for name, video in chosen.items()
+    )
+    official = {video.parent.name for video in chosen.values()} <= cdnet.CATEGORIES_OF_2014
+    return Dataset(_title("CDnet 2014", len(found), bool(wanted)) if official else OWN_LABELS, "cdnet", found)

@@ -11,13 +11,15 @@ import numpy as np
 
 from uvos.errors import UserError
 from uvos.io.atomic import atomic
+from uvos.io.cdnet import category_of
 from uvos.io.datasets import Protocol
 from uvos.io.masks import open_masks, read_mask
+from uvos.scoring.cdnet import Confusion, holds_binaries, read_binary
 from uvos.scoring.fbms import official_measures
 from uvos.scoring.matching import Matching, score_objects
 from uvos.scoring.measures import boundary_f, jaccard
 from uvos.scoring.stability import UNSTABLE, Instability
-from uvos.scoring.truth import FbmsTruth, Truth, read_truth
+from uvos.scoring.truth import CdnetTruth, FbmsTruth, Truth, read_truth
 
 Masks = Path | zipfile.Path
 
@@ -42,6 +44,9 @@ class SequenceScore:
     objects: list[ObjectScore]
     measures: dict[str, float] = field(default_factory=dict)
     """Those of the sequence as a whole: counts, or shares in 0..1."""
+    category: str = ""
+    pixels: list[Confusion] = field(default_factory=list)
+    """By scored frame, under cdnet."""
 
     def save(self, path: Path) -> None:
         with atomic(path) as partial:
@@ -50,7 +55,9 @@ class SequenceScore:
     @classmethod
     def load(cls, path: Path) -> Self:
         fields = json.loads(path.read_text())
-        return cls(**fields | {"objects": [ObjectScore(**scores) for scores in fields["objects"]]})
+        objects = [ObjectScore(**scores) for scores in fields["objects"]]
+        pixels = [Confusion(*counts) for counts in fields.get("pixels", ())]
+        return cls(**fields | {"objects": objects, "pixels": pixels})
 
 
 def score_sequence(
@@ -61,6 +68,8 @@ def score_sequence(
     ``stability`` adds DAVIS 2016's T, which costs several times what J and F do.
     """
     source, labels = open_masks(masks), read_truth(truth, protocol)
+    if protocol == "cdnet":
+        return _score_cdnet(source, labels, name, truth)
     if protocol == "davis2016":
         return _score_davis2016(source, labels, name, stability and name not in UNSTABLE)
     if protocol in ("davis2017", "davis2017-semi"):
@@ -92,6 +101,24 @@ def _score_davis2016(masks: Masks, truth: Truth, name: str, stability: bool) -> 
     return SequenceScore(name, "davis2016", frames, [scores], {"t_mean": instability.mean})
 
 
+def _score_cdnet(masks: Masks, truth: Truth, name: str, folder: Path) -> SequenceScore:
+    binaries = isinstance(truth, CdnetTruth) and holds_binaries(masks)
+    pixels = {}
+    for frame in truth.frames:
+        true, void = truth.read_with_void(frame)
+        scored = np.ones(true.shape, bool) if void is None else ~void
+        if scored.any():  # CDnet withholds some of its labels, as frames that are all grey.
+            path = masks / (f"bin{frame.removeprefix('in')}.png" if binaries else f"{frame}.png")
+            found = read_binary(path) if binaries else read_mask(path, crisp=True) > 0
+            _check_size(path, found, truth.files[frame], true)
+            pixels[frame] = Confusion.count(true > 0, found, scored)
+    if not pixels:
+        raise UserError(f"{folder}: no pixel to score; all are unknown or outside the region of interest")
+    return SequenceScore(
+        name, "cdnet", list(pixels), [], category=category_of(folder), pixels=list(pixels.values())
+    )
+
+
 def _score_tracks(masks: Masks, truth: Truth, protocol: Protocol, name: str) -> SequenceScore:
     """Each object's J and F and how well ids hold, then the same with objects merged."""
     merged = []
@@ -121,7 +148,11 @@ def _pairs(masks: Masks, truth: Truth, frames: list[str]) -> Iterator[tuple[np.n
         true, void = truth.read_with_void(frame)
         path = masks / f"{frame}.png"
         predicted = read_mask(path, crisp=True)
-        if predicted.shape != true.shape:
-            ours, theirs = ("{1}x{0}".format(*ids.shape) for ids in (predicted, true))
-            raise UserError(f"{path}: is {ours}, but {truth.files[frame]} is {theirs}")
+        _check_size(path, predicted, truth.files[frame], true)
         yield true, predicted if void is None else predicted * ~void
+
+
+def _check_size(mask: Masks, predicted: np.ndarray, label: Path, true: np.ndarray) -> None:
+    if predicted.shape != true.shape:
+        ours, theirs = ("{1}x{0}".format(*ids.shape) for ids in (predicted, true))
+        raise UserError(f"{mask}: is {ours}, but {label} is {theirs}")

@@ -12,8 +12,11 @@ import pandas as pd
 
 from uvos.errors import UserError
 from uvos.io.atomic import atomic
+from uvos.io.cdnet import category_of
 from uvos.io.datasets import Protocol, open_labelled
 from uvos.io.text import cell
+from uvos.scoring.categories import cdnet_tables
+from uvos.scoring.cdnet import MEASURES
 from uvos.scoring.matching import MOST_PROPOSALS
 from uvos.scoring.sequence import SequenceScore, score_sequence
 
@@ -41,6 +44,9 @@ class Scores:
         """The objects' rows and then the summary, as "mean", in one file that names its protocol."""
         mean = self.summary.assign(sequence="mean").reindex(columns=self.sequences.columns)
         table = pd.concat([self.sequences, mean]).astype({"object": "Int64", "matched": "Int64"})
+        self._write_titled(table, path)
+
+    def _write_titled(self, table: pd.DataFrame, path: Path) -> None:
         _write(table.assign(dataset=self.summary.dataset[0], protocol=self.summary.protocol[0]), path)
 
     def __str__(self) -> str:
@@ -58,6 +64,39 @@ class Scores:
         return "\n".join(lines)
 
 
+@dataclass(frozen=True)
+class CdnetScores(Scores):
+    """Objects are merged, so ``sequences`` has a row for each video, and ``frames`` for each frame."""
+
+    categories: pd.DataFrame | None = None
+    """A row for each, in CDnet's layout."""
+
+    def write(self, folder: Path) -> None:
+        if self.categories is not None:
+            _write(self.categories, folder / "categories.csv")
+        super().write(folder)
+
+    def write_csv(self, path: Path) -> None:
+        """The videos' rows, then each category's "mean", then that of all."""
+        means = pd.concat([self.categories, self.summary.assign(category="")]).assign(sequence="mean")
+        self._write_titled(pd.concat([self.sequences, means[self.sequences.columns]]), path)
+
+    def __str__(self) -> str:
+        row = self.summary.iloc[0]
+        means = pd.concat([self.categories, self.summary.assign(category="mean")])
+        figures = means.set_index("category").rename_axis(None)[list(MEASURES)]
+        lines = [
+            f"{row.dataset} (protocol cdnet; sequences: {row.sequences})",
+            figures.to_string(float_format="{:.2f}".format, na_rep="-"),
+        ]
+        if row.idle_frames:
+            lines.append(
+                f"Frames in which nothing moves: {row.idle_frames:,}, "
+                f"of which {row.false_alarms:,} got an object ({row.false_alarm_rate:.1f}%)"
+            )
+        return "\n".join(lines)
+
+
 def score(
     masks: Path,
     dataset: Path,
@@ -67,7 +106,7 @@ def score(
     stability: bool = True,
     workers: int = 1,
 ) -> Scores:
-    """Score ``masks/<sequence>/<frame>.png`` against a DAVIS or FBMS root, or a folder of labels."""
+    """Score ``masks/<sequence>/<frame>.png`` against a DAVIS, FBMS or CDnet root, or a folder of labels."""
     masks, dataset = Path(masks), Path(dataset)
     if not masks.is_dir():
         raise UserError(f"{masks}: no such folder of masks")
@@ -78,12 +117,19 @@ def score(
     alone = len(truths) == 1 and any(masks.glob("*.png"))
     if dataset in truths.values() and not alone and not sequences:
         truths = {_labelled_clip(masks, dataset): dataset}
-    folders = [masks if alone else masks / name for name in truths]
+    folders = [masks if alone else _masks_of(masks, name, truth) for name, truth in truths.items()]
     jobs = folders, truths.values(), repeat(protocol), truths, repeat(stability)
     if workers == 1:
         return combine(map(score_sequence, *jobs, strict=False), title)
     with ProcessPoolExecutor(min(workers, len(truths))) as pool:
         return combine(pool.map(score_sequence, *jobs), title)
+
+
+def _masks_of(masks: Path, name: str, truth: Path) -> Path:
+    """Other tools keep their results on CDnet as ``<category>/<video>``."""
+    category = category_of(truth)
+    nested = masks / category / truth.parent.name
+    return nested if category and nested.is_dir() else masks / name
 
 
 def _labelled_clip(masks: Path, labels: Path) -> str:
@@ -105,6 +151,8 @@ def combine(results: Iterable[SequenceScore], title: str) -> Scores:
     """J and F are averaged over objects, other shares over sequences, and counts are summed."""
     results = list(results)
     protocol = results[0].protocol
+    if protocol == "cdnet":
+        return CdnetScores(**cdnet_tables(results, title))
     rows = pd.DataFrame([row for result in results for row in _rows(result)])
     summary: dict[str, Any] = {
         "dataset": f"{title}, semi-supervised labels" if protocol == "davis2017-semi" else title,
@@ -155,6 +203,8 @@ def _rows(result: SequenceScore) -> list[dict[str, Any]]:
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:
-    names = {column: table[column].map(cell) for column in ("sequence", "frame") if column in table}
+    names = {
+        column: table[column].map(cell) for column in ("sequence", "category", "frame") if column in table
+    }
     with atomic(path) as partial:
         table.assign(**names).to_csv(partial, index=False, float_format="%.3f")

@@ -1,5 +1,6 @@
 """One sequence's ground truth, whatever its format."""
 
+import zipfile
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -7,11 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from uvos.errors import UserError
+from uvos.io import cdnet
 from uvos.io.datasets import Protocol, mask_files, read_lines
 from uvos.io.masks import open_image, pack_colours, read_mask
 
 VOID = 255
 _WHITE = 0xFFFFFF
+# CDnet's grey levels. What does not move is black, and the last two are not scored.
+MOVING = 255
+_SHADOW = 50
+_OUTSIDE_REGION = 85
+_UNKNOWN = 170
 
 
 class PngTruth:
@@ -86,8 +93,69 @@ class FbmsTruth:
         return np.asarray(open_image(self.files[frame].with_suffix(".pgm"))) / 255 if self._coloured else None
 
 
-Truth = PngTruth | FbmsTruth
+class GreyTruth(PngTruth):
+    """A user's labels under CDnet's protocol: its grey levels mean what they do there, and ids move."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, binary=False)
+
+    def read_with_void(self, frame: str) -> tuple[np.ndarray, np.ndarray | None]:
+        greys = read_greys(self.files[frame])
+        if greys is None:
+            ids, void = super().read_with_void(frame)
+            return (ids > 0).view(np.uint8), void
+        void = _unscored(greys)
+        return ((greys > 0) & (greys != _SHADOW) & ~void).view(np.uint8), void
+
+
+class CdnetTruth:
+    """A CDnet video's frames of interest, under the names of its input frames."""
+
+    def __init__(self, video: Path) -> None:
+        try:
+            first, last = map(int, " ".join(read_lines(video / cdnet.SPAN)).split())
+        except ValueError as error:
+            raise UserError(f"{video / cdnet.SPAN}: expected two frame numbers, first and last") from error
+        if not 0 <= first <= last:
+            raise UserError(f"{video / cdnet.SPAN}: no frames from {first} to {last}")
+        self.files = {}
+        for number in range(first, last + 1):
+            file = self.files[f"in{number:06}"] = video / cdnet.LABELS / f"gt{number:06}.png"
+            if not file.exists():
+                raise UserError(f"{file}: missing from the ground truth, but within {cdnet.SPAN}")
+        self.frames = list(self.files)
+        self._region = video / cdnet.REGION
+        self._outside = np.asarray(open_image(self._region).convert("L")) == 0
+
+    def read(self, frame: str) -> np.ndarray:
+        return self.read_with_void(frame)[0]
+
+    def read_with_void(self, frame: str) -> tuple[np.ndarray, np.ndarray]:
+        greys = np.asarray(open_image(self.files[frame]).convert("L"))
+        height, width = greys.shape
+        outside = self._outside[:height, :width]  # In CDnet itself a region can be larger than its frames.
+        if outside.shape != greys.shape:
+            raise UserError(f"{self._region}: smaller than {self.files[frame]}, which is {width}x{height}")
+        return ((greys == MOVING) & ~outside).view(np.uint8), outside | _unscored(greys)
+
+
+def _unscored(greys: np.ndarray) -> np.ndarray:
+    return (greys == _OUTSIDE_REGION) | (greys == _UNKNOWN)
+
+
+def read_greys(path: Path | zipfile.Path) -> np.ndarray | None:
+    """(H, W) grey levels, also where a palette holds them; None for ids in a palette of colours."""
+    image = open_image(path)
+    if image.mode != "P":
+        return read_mask(path, crisp=True)
+    rgb = np.asarray(image.convert("RGBA"))[..., :3]
+    return rgb[..., 0] if (rgb == rgb[..., :1]).all() else None
+
+
+Truth = PngTruth | FbmsTruth | CdnetTruth
 
 
 def read_truth(folder: Path, protocol: Protocol) -> Truth:
+    if protocol == "cdnet":
+        return CdnetTruth(video) if (video := cdnet.video_of(folder)) else GreyTruth(folder)
     return FbmsTruth(folder) if protocol == "fbms" else PngTruth(folder, binary=protocol == "davis2016")

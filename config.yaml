@@ -42,9 +42,9 @@ variants: {}
 frames:
   # Larger frames are shrunk to the area of a 16:9 picture of this height. Masks keep the input's size.
   resolution: 480
-  # Seconds to skip at the beginning.
+  # The time to start at: seconds, or as a player shows it, such as 1:30 or 00:01:30.
   start: 0
-  # The second to stop at; null runs to the end.
+  # The time to stop at, likewise; null runs to the end.
   end: null
   # Use every nth frame. Only those get masks.
   stride: 1

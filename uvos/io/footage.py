@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, model_validator
 
 from uvos.errors import UserError
+from uvos.io.timecode import Seconds
 from uvos.stage import Section, Stage
 
 MIN_SIDE = 16
@@ -24,10 +25,10 @@ class FrameSettings(Section):
 
     resolution: int = Field(default=480, ge=64, le=4320)
     """Larger frames are shrunk to the area of a 16:9 picture of this height. Masks keep the input's size."""
-    start: float = Field(default=0, ge=0)
-    """Seconds to skip at the beginning."""
-    end: float | None = Field(default=None, gt=0)
-    """The second to stop at; null runs to the end."""
+    start: Seconds = Field(default=0, ge=0)
+    """The time to start at: seconds, or as a player shows it, such as 1:30 or 00:01:30."""
+    end: Seconds | None = Field(default=None, gt=0)
+    """The time to stop at, likewise; null runs to the end."""
     stride: int = Field(default=1, ge=1)
     """Use every nth frame. Only those get masks."""
     rate: float = Field(default=24, ge=1e-6, le=1e6)

@@ -16,6 +16,7 @@ from snakemake.settings.types import DeploymentMethod, Quietness
 from snakemake.utils import available_cpu_count
 
 from uvos import machine
+from uvos.errors import UserError
 from uvos.pipeline import forks, gpus, session
 from uvos.pipeline.plan import Task, model_file
 from uvos.pipeline.schedule import Schedule
@@ -30,11 +31,21 @@ if not ON_CLUSTER and CORES == available_cpu_count():
     workflow.register_resource("_cores", CORES)
 machine.share_cores()
 
+SEARCH_PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+# By default glibc hands every large block back to the kernel, and each tensor pays for fresh pages.
+PYTHON = (
+    f"MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000 PYTHONPATH={shlex.quote(SEARCH_PATH)} "
+    f"{shlex.quote(sys.executable)} -P -m"
+)
+
 settings, plan = session.open_run(config, TARGETS, workflow.remote_exec)
-schedule = Schedule(plan, settings)
+try:
+    schedule = Schedule(plan, settings)
+    SEATS = [] if ON_CLUSTER or TARGETS & {"download", "prune"} else gpus.seats(settings.device, PYTHON)
+except UserError as error:
+    sys.exit(f"uvos: {error}")
 workflow.overwrite_workdir = None  # Under --directory too, the jobs' paths are relative to the results.
 
-SEATS = [] if ON_CLUSTER else gpus.seats(settings.device)
 if SEATS:
     workflow.register_resource("gpu_seats", len(SEATS))
 if ON_CLUSTER:
@@ -45,14 +56,8 @@ if not ON_CLUSTER and "mem_mb" not in workflow.global_resources:
     # A laptop may have more cores than memory for jobs on all of them.
     workflow.register_resource("mem_mb", machine.free_megabytes())
 
-ENVIRONMENT = "../envs/uvos.yaml"
+ENVIRONMENT = "../envs/nifty.yaml"
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-SEARCH_PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-# By default glibc hands every large block back to the kernel, and each tensor pays for fresh pages.
-PYTHON = (
-    f"MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000 PYTHONPATH={shlex.quote(SEARCH_PATH)} "
-    f"{'python' if IN_CONDA else shlex.quote(sys.executable)} -P -m"
-)
 JOB = f"{PYTHON} uvos.pipeline.job {plan.file}"
 FORKED_JOB = f"{PYTHON} uvos.pipeline.relay {plan.file}"
 

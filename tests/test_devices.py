@@ -95,3 +95,16 @@ def test_a_frozen_layer_is_as_exact_for_faint_tokens_as_for_loud_ones(monkeypatc
     expected = tokens @ weight.T + bias
     found = devices.Linear(weight, bias)(tokens.to(devices.device(), devices.precision())).cpu()
     assert ((found - expected).norm(dim=-1) < 0.02 * expected.norm(dim=-1)).all()
+
+
+def test_a_card_too_old_for_pytorch_leaves_the_cpu_and_a_note(monkeypatch, caplog):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setenv("UVOS_DEVICE", "auto")
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert devices.device.__wrapped__() == torch.device("cpu")
+    assert "no kernel image" in caplog.text

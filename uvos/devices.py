@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from uvos.errors import UserError
 GPU_FRAMES = 16
 """How many frames a job has on a GPU at once."""
 
+_log = logging.getLogger(__name__)
+
 
 @cache
 def device() -> torch.device:
@@ -25,15 +28,31 @@ def device() -> torch.device:
     # cuDNN's attention builds a plan for each shape and thread, which a short job never earns back.
     torch.backends.cuda.enable_cudnn_sdp(False)
     name = os.environ.get("UVOS_DEVICE", "auto")
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    chosen = torch.device(name)
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
-        raise UserError(
-            f"device {name} was asked for, but PyTorch sees {torch.cuda.device_count()} GPUs here"
-        )
-    logging.getLogger(__name__).info("device: %s", chosen)
+    chosen = torch.device("cuda" if name == "auto" else name)
+    if chosen.type == "cuda" and (fault := fault_of_gpu(chosen.index or 0)):
+        if name != "auto":
+            raise UserError(f"device {name} was asked for, but {fault}")
+        if torch.cuda.device_count():
+            _log.warning("uvos: note: the networks run on the CPU, since %s", fault)
+        chosen = torch.device("cpu")
+    _log.info("device: %s", chosen)
     return chosen
+
+
+def fault_of_gpu(index: int) -> str | None:
+    """Why PyTorch cannot compute on its card ``index``. One that is too old fails only once it is tried."""
+    if not torch.backends.cuda.is_built():
+        return f"PyTorch {torch.__version__} is a build without CUDA"
+    with warnings.catch_warnings(record=True, action="always") as complaints:
+        try:
+            count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+            if index < count:
+                torch.ones(1, device=f"cuda:{index}").sum().item()
+                return None
+            cause = complaints[0].message if complaints else f"it sees {count} GPUs here"
+        except RuntimeError as error:
+            cause = error
+    return f"PyTorch cannot use cuda:{index} ({str(cause).strip().splitlines()[0]})"
 
 
 @cache
@@ -42,8 +61,12 @@ def precision() -> torch.dtype:
     if device().type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = _cpu_has("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
+
+
+def _cpu_has(instructions: str) -> bool:
+    return torch.cpu.get_capabilities().get(instructions, False)
 
 
 def mixed_precision() -> AbstractContextManager[object]:
@@ -120,7 +143,7 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.bias = bias.detach().to(device(), precision())
         wide = min(weight.shape) > 256  # A narrower layer would spend its gain on quantising.
-        self.in_bytes = wide and device().type == "cpu" and torch.cpu._is_vnni_supported()
+        self.in_bytes = wide and device().type == "cpu" and _cpu_has("avx512_vnni")
         if self.in_bytes:
             levels, steps = _quantised(weight.detach().float())
             self.weight, self.steps = torch.ops.onednn.qlinear_prepack(levels, None), steps.flatten()

@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from tests.io.samples import encode
+from tests.pipeline import stand_in_torch
 from tests.pipeline.checkout import Checkout, read_masks, sliding_square, write_frames
 from uvos.io.cache import CacheReader
 from uvos.pipeline.planning import make_plan
@@ -181,15 +182,9 @@ def test_a_killed_run_in_chunks_resumes_to_the_masks_of_a_whole_one(checkout, ba
 
 
 def test_a_lone_clip_takes_every_core_and_a_gpu_and_can_be_reported(checkout, tmp_path):
-    listing = tmp_path / "nvidia-smi"
-    listing.write_text("#!/bin/sh\necho '0, GPU-aa, 7000'; echo '1, GPU-bb, 7000'\n")
-    listing.chmod(0o755)
     config = {"input": "square", "results": tmp_path / "results"}
-    machine = {
-        "PATH": f"{tmp_path}:{os.environ['PATH']}",
-        "CUDA_VISIBLE_DEVICES": "1",
-        "TMPDIR": str(tmp_path),
-    }
+    cards = [["aa", 7000, True], ["bb", 7000, True]]
+    machine = stand_in_torch.install(tmp_path, cards) | {"CUDA_VISIBLE_DEVICES": "GPU-bb"}
     console = checkout.run(environment=machine, **config)
     assert re.search(r"Provided resources: gpu_seats=\D*1\b", console)
     assert environment_of(config["results"]) == [

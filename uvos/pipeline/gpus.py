@@ -1,40 +1,63 @@
 """Spreading a workstation's jobs over its GPUs, without importing PyTorch. On a cluster, SLURM does this."""
 
 import fcntl
+import json
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from uvos.errors import UserError
+
 JOB_MEGABYTES = 6000
 
 
-def seats(device: str) -> list[str]:
-    """Each usable card's id, once for every job that fits on it, with the cards taking turns."""
-    if device == "cpu" or not shutil.which("nvidia-smi"):
+def seats(device: str, python: str) -> list[str]:
+    """Each usable card, once for every job that fits on it, with the cards taking turns.
+
+    A seat is "<the card's name in CUDA_VISIBLE_DEVICES>:<its UUID>", as only the second is the same in every
+    run. ``python`` is the shell command that runs a module.
+    """
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if device == "cpu" or visible == "" or not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.free", "--format=csv,noheader,nounits"]
-    answer = subprocess.run(query, capture_output=True, text=True, check=False)
-    cards = [line.split(", ") for line in answer.stdout.splitlines()] if answer.returncode == 0 else []
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        wanted = filter(None, visible.split(","))
-        cards = [card for name in wanted for card in cards if card[0] == name or card[1].startswith(name)]
-    if index := device.partition(":")[2]:
-        cards = cards[int(index) : int(index) + 1]
-    room = {uuid: max(1, int(free) // JOB_MEGABYTES) if free.isdigit() else 1 for _, uuid, free in cards}
-    return [uuid for turn in range(max(room.values(), default=0)) for uuid in room if turn < room[uuid]]
+    usable, faults = _survey(device, python)
+    if not usable and device != "auto":
+        raise UserError(f"device {device} was asked for, but {faults[0]}")
+    if faults:
+        outcome = "not every GPU is used" if usable else "the networks run on the CPU"
+        print(f"uvos: note: {outcome}, since {faults[0]}", file=sys.stderr)
+    if not usable:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Or each job would try the cards again.
+    room = {
+        f"{visible.split(',')[index].strip() if visible else index}:{uuid}": max(1, free // JOB_MEGABYTES)
+        for index, uuid, free in usable
+    }
+    return [seat for turn in range(max(room.values(), default=0)) for seat in room if turn < room[seat]]
+
+
+def _survey(device: str, python: str) -> tuple[list[tuple[int, str, int]], list[str]]:
+    command = f"{python} uvos.pipeline.cards {shlex.quote(device)}"
+    answer = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+    if answer.returncode:  # A broken driver can take the process down.
+        cause = answer.stderr.strip().rpartition("\n")[2] or f"status {answer.returncode}"
+        return [], [f"PyTorch failed as it tried the GPUs ({cause})"]
+    return json.loads(answer.stdout.splitlines()[-1])
 
 
 @contextmanager
 def seated(choices: Sequence[str]) -> Iterator[str]:
-    """Hold the first free seat. It is a lock on a file, so it comes free however its holder ends."""
+    """Hold the first free seat, and name its card. It is a lock on a file, so it ends with its holder."""
     while True:
-        for index, card in enumerate(choices):
-            name = f"uvos-{os.getuid()}-{card}-{choices[:index].count(card)}.lock"
+        for index, seat in enumerate(choices):
+            card, _, uuid = seat.rpartition(":")
+            name = f"uvos-{os.getuid()}-{uuid}-{choices[:index].count(seat)}.lock"
             with Path(tempfile.gettempdir(), name).open("a") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,7 +1,9 @@
 """What each job waits for and asks for. The rules pass these answers on to Snakemake."""
 
+import re
 from functools import cache, cached_property
 
+from uvos.errors import UserError
 from uvos.io.footage import working_shape
 from uvos.pipeline.plan import Plan, Step, Task, model_file
 from uvos.settings import Settings
@@ -14,6 +16,7 @@ class Schedule:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         self.plan, self.settings = plan, settings
         self._turns = cache(self._count_turns)
+        self._gpu_request = _gpu_request(settings.cluster.gres)
 
     def inputs(self, task: Task) -> list[str]:
         plan = self.plan
@@ -43,7 +46,7 @@ class Schedule:
         return (order[::-1] if abreast else order).index(rule)
 
     def placement(self, gpu: bool) -> dict[str, str | int]:
-        """In the words of Snakemake's SLURM plugin, which would ask twice if given both gpu and gres."""
+        """In the words of Snakemake's SLURM plugin."""
         cluster = self.settings.cluster
         asked: dict[str, str | int | None] = {
             "slurm_account": cluster.account,
@@ -51,7 +54,7 @@ class Schedule:
         }
         if gpu and self.settings.device != "cpu":
             asked["slurm_partition"] = cluster.gpu_partition or cluster.partition
-            asked |= {"gres": cluster.gres} if cluster.gres else {"gpu": 1}
+            asked |= self._gpu_request
         return {name: value for name, value in asked.items() if value}
 
     def megabytes(self, task: Task) -> int:
@@ -119,3 +122,18 @@ class Schedule:
             )
         ]
         return max(1, len(waiting)), max(1, sum(waiting))
+
+
+def _gpu_request(gres: str | None) -> dict[str, str | int]:
+    """One resource, since the SLURM plugin would ask twice if given both gpu and gres.
+
+    It takes no hyphen in a gres, and says so only as it submits. Such a GPU is asked for with sbatch's
+    --gpus-per-node, which means the same.
+    """
+    if not gres:
+        return {"gpu": 1}
+    if re.fullmatch(r"\w+(:[\w.]+)?(:\d+[TGM]?)?", gres, re.ASCII):
+        return {"gres": gres}
+    if typed := re.fullmatch(r"gpu:([\w.+-]+)(:\d+)?", gres, re.ASCII):
+        return {"slurm_extra": f"--gpus-per-node={typed[1]}{typed[2] or ':1'}"}
+    raise UserError(f"cluster.gres: expected one resource, such as gpu:1 or gpu:a100-80gb:1, not {gres!r}")

@@ -3,6 +3,19 @@ from pathlib import Path
 
 import pytest
 
+SOLVERS = ("pydensecrf", "gco", "nifty")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs the optional solvers, so that none stops working unnoticed."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and isinstance(report.longrepr, tuple):
+        *_, reason = report.longrepr
+        if any(solver in reason for solver in SOLVERS):
+            report.outcome, report.longrepr = "failed", f"CI must run this test. {reason}"
+    return report
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -1,5 +1,3 @@
-import tomllib
-
 import pytest
 import yaml
 
@@ -84,10 +82,5 @@ def test_a_mistake_is_named_in_one_line(config, words):
     assert words in str(caught.value) and "\n" not in str(caught.value)
 
 
-def test_the_conda_environment_and_the_citation_follow_the_package():
-    needed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
-    listed = yaml.safe_load((REPOSITORY / "envs/uvos.yaml").read_text())["dependencies"][-1]["pip"]
-    assert [line for line in listed if not line.startswith("torch")] == [
-        line for line in needed if not line.startswith(("torch", "snakemake"))
-    ]
+def test_the_citation_follows_the_package():
     assert yaml.safe_load((REPOSITORY / "CITATION.cff").read_text())["version"] == __version__

@@ -1,13 +1,13 @@
-import importlib.util
+import sys
 from itertools import combinations
 
 import numpy as np
 import pytest
 
 from uvos.errors import UserError
-from uvos.tmnet.multicut import multicut
+from uvos.tmnet.multicut import _nifty_server, multicut, nifty_environment
 
-HAS_NIFTY = importlib.util.find_spec("nifty") is not None
+HAS_NIFTY = nifty_environment() is not None
 SOLVERS = ["bioimage", pytest.param("nifty", marks=pytest.mark.skipif(not HAS_NIFTY, reason="needs nifty"))]
 
 
@@ -48,7 +48,24 @@ def test_nodes_without_edges_stay_apart(nodes):
     assert multicut(nodes, np.zeros((0, 2), int), np.zeros(0), "bioimage").tolist() == list(range(nodes))
 
 
-@pytest.mark.skipif(HAS_NIFTY, reason="nifty is installed")
-def test_missing_nifty_says_where_to_get_it():
-    with pytest.raises(UserError, match="conda-forge"):
+@pytest.fixture
+def no_solvers(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "bioimage_cpp.graph", None)
+    _nifty_server.cache_clear()
+
+
+@pytest.mark.parametrize(("solver", "words"), [("nifty", "conda-forge"), ("bioimage", "make nifty")])
+def test_a_missing_solver_says_what_to_do(no_solvers, solver, words):
+    with pytest.raises(UserError, match=words):
+        multicut(2, np.array([[0, 1]]), np.ones(1), solver)
+
+
+def test_a_nifty_that_dies_is_one_line(no_solvers, tmp_path):
+    for name in ("conda-meta/nifty-1.2.4-0.json", "bin/python"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("#!/bin/sh\nexit 7\n")
+        (tmp_path / name).chmod(0o755)
+    with pytest.raises(UserError, match="status 7"):
         multicut(2, np.array([[0, 1]]), np.ones(1), "nifty")

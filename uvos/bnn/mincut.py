@@ -49,7 +49,7 @@ def cut_with_pygco(energy: Energy) -> np.ndarray:
     try:
         from gco import GCO
     except ImportError as error:
-        raise UserError("bnn.cut.solver is pygco, which needs: pip install gco-wrapper") from error
+        raise UserError("bnn.cut.solver is pygco, which needs gco-wrapper: run `make solvers`") from error
 
     energy = energy.in_integers()
     if not len(energy.edges):  # pyGCO fails on a graph without edges.

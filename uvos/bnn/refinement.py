@@ -51,7 +51,7 @@ def dense_crf(image: np.ndarray, probability: np.ndarray) -> np.ndarray:
     try:
         from pydensecrf.densecrf import DenseCRF2D
     except ImportError as error:
-        raise UserError("bnn.masks.refinement is crf, which needs: pip install pydensecrf2") from error
+        raise UserError("bnn.masks.refinement is crf, which needs pydensecrf2: run `make solvers`") from error
 
     height, width = probability.shape
     field = DenseCRF2D(width, height, 2)

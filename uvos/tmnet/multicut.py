@@ -1,8 +1,17 @@
 """Minimum-cost multicut, or correlation clustering: greedy additive edge contraction, then Kernighan-Lin."""
 
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 
 from uvos.errors import UserError
+from uvos.tmnet import nifty_server
 from uvos.tmnet.stages import Solver
 
 
@@ -18,8 +27,14 @@ def multicut(nodes: int, edges: np.ndarray, costs: np.ndarray, solver: Solver) -
 
 
 def _with_bioimage(nodes: int, edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    from bioimage_cpp.graph import UndirectedGraph
-    from bioimage_cpp.graph import multicut as solvers
+    try:
+        from bioimage_cpp.graph import UndirectedGraph
+        from bioimage_cpp.graph import multicut as solvers
+    except ImportError as error:
+        raise UserError(
+            "tmnet needs bioimage-cpp, which is built for x86-64 Linux and arm64 macOS; "
+            "elsewhere run `make nifty` and set tmnet.multicut.solver to nifty"
+        ) from error
 
     objective = solvers.MulticutObjective(UndirectedGraph.from_edges(nodes, edges), costs)
     solvers.GreedyAdditiveMulticut().optimize(objective)
@@ -27,15 +42,31 @@ def _with_bioimage(nodes: int, edges: np.ndarray, costs: np.ndarray) -> np.ndarr
 
 
 def _with_nifty(nodes: int, edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    server = _nifty_server()
+    assert server.stdin and server.stdout
     try:
-        from nifty.graph import undirectedGraph
-        from nifty.graph.opt.multicut import multicutObjective
-    except ImportError as error:
-        raise UserError(
-            "tmnet.multicut.solver: nifty is missing; install it from conda-forge (PyPI's is unrelated)"
-        ) from error
+        pickle.dump((nodes, edges, costs), server.stdin)
+        server.stdin.flush()
+        return np.array(pickle.load(server.stdout))
+    except (BrokenPipeError, EOFError) as error:
+        _nifty_server.cache_clear()
+        raise UserError(f"nifty, in {nifty_environment()}, ended with status {server.wait()}") from error
 
-    graph = undirectedGraph(nodes)
-    graph.insertEdges(edges)
-    objective = multicutObjective(graph, costs)
-    return objective.kernighanLinFactory(warmStartGreedy=True).create(objective).optimize()
+
+def nifty_environment() -> Path | None:
+    """The active conda environment if it has nifty, or else the one that ``make nifty`` built."""
+    places = filter(None, [os.environ.get("CONDA_PREFIX"), Path(sys.prefix, "nifty")])
+    return next((path for path in map(Path, places) if any(path.glob("conda-meta/nifty-[0-9]*"))), None)
+
+
+@cache
+def _nifty_server() -> subprocess.Popen[bytes]:
+    if not (environment := nifty_environment()):
+        raise UserError(
+            "tmnet.multicut.solver: nifty is missing; `make nifty` or `--sdm conda` gets it from conda-forge "
+            "(PyPI's is unrelated)"
+        )
+    command = [str(environment / "bin/python"), "-I", nifty_server.__file__]
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    atexit.register(server.communicate)
+    return server

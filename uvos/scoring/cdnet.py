@@ -23,7 +23,7 @@ class Confusion(NamedTuple):
     tn: int
 
     @classmethod
-    def count(cls, moving: np.ndarray, found: np.ndarray, scored: np.ndarray) -> Self:
+    def of_masks(cls, moving: np.ndarray, found: np.ndarray, scored: np.ndarray) -> Self:
         """From three (H, W) boolean masks."""
         moving, found = moving & scored, found & scored
         tp, true, marked, pixels = (int(np.count_nonzero(m)) for m in (moving & found, moving, found, scored))

@@ -1,6 +1,6 @@
 """The official measures of FBMS-59 (Ochs et al. 2014)."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,14 +15,14 @@ def official_measures(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray 
     Overlaps are pooled over the frames, and the background is a region like any other.
     The merged figures take all objects as one, on both sides.
     """
-    pooled: Counter[tuple[int, int]] = Counter()
+    pooled: defaultdict[tuple[int, int], float] = defaultdict(float)
     for truth, predicted, weights in frames:
         clusters, columns = np.unique(predicted, return_inverse=True)
         pairs = truth.astype(np.intp) * len(clusters) + columns
         sums = np.bincount(pairs.ravel(), None if weights is None else weights.ravel())
         for pair in np.flatnonzero(sums):
             pooled[int(pair) // len(clusters), clusters[pair % len(clusters)]] += sums[pair]
-    merged: Counter[tuple[int, int]] = Counter()
+    merged: defaultdict[tuple[int, int], float] = defaultdict(float)
     for (region, cluster), weight in pooled.items():
         merged[region > 0, cluster > 0] += weight
     precision, recall, extracted = _match_regions(pooled)
@@ -36,7 +36,7 @@ def official_measures(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray 
     }
 
 
-def _match_regions(pooled: Counter[tuple[int, int]]) -> tuple[float, float, int]:
+def _match_regions(pooled: defaultdict[tuple[int, int], float]) -> tuple[float, float, int]:
     regions, clusters = (np.unique(ids) for ids in zip(*pooled, strict=True))
     overlap = np.array([[pooled[region, cluster] for cluster in clusters] for region in regions], float)
 

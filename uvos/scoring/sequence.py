@@ -111,7 +111,7 @@ def _score_cdnet(masks: Masks, truth: Truth, name: str, folder: Path) -> Sequenc
             path = masks / (f"bin{frame.removeprefix('in')}.png" if binaries else f"{frame}.png")
             found = read_binary(path) if binaries else read_mask(path, crisp=True) > 0
             _check_size(path, found, truth.files[frame], true)
-            pixels[frame] = Confusion.count(true > 0, found, scored)
+            pixels[frame] = Confusion.of_masks(true > 0, found, scored)
     if not pixels:
         raise UserError(f"{folder}: no pixel to score; all are unknown or outside the region of interest")
     return SequenceScore(

@@ -193,7 +193,8 @@ def _rows(result: SequenceScore) -> list[dict[str, Any]]:
     rows = []
     for scores in result.objects:
         j, f = statistics(scores.j), statistics(scores.f)
-        row = dict(zip(_PER_OBJECT, 100 * np.array([(j[0] + f[0]) / 2, *j, *f]), strict=True))
+        figures = ((j[0] + f[0]) / 2, *j, *f)
+        row = {name: 100 * value for name, value in zip(_PER_OBJECT, figures, strict=True)}
         if scores.id_switches is not None:
             row["id_switches"] = scores.id_switches
         rows.append({"object": scores.label, "matched": scores.matched} | row)

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,7 +54,11 @@ class SequenceScore:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        fields = json.loads(path.read_text())
+        return cls.from_fields(json.loads(path.read_text()))
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """The reverse of ``dataclasses.asdict``."""
         objects = [ObjectScore(**scores) for scores in fields["objects"]]
         pixels = [Confusion(*counts) for counts in fields.get("pixels", ())]
         return cls(**fields | {"objects": objects, "pixels": pixels})

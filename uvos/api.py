@@ -10,6 +10,7 @@ from PIL import Image
 
 from uvos.errors import UserError
 from uvos.outputs.result import Result
+from uvos.overrides import merge
 from uvos.pipeline.computing import compute, read_footage, readers
 from uvos.pipeline.planning import make_plan
 from uvos.settings import parse
@@ -23,7 +24,7 @@ def segment(video: str | Path | Iterable[np.ndarray], method: str = "fusion", **
     Returns (T, H, W) uint16: 0 is the background, and ids run from 1, the most confident.
     ``settings`` are those of ``config.yaml``, as in ``quality="fast", frames={"stride": 2}``.
     """
-    if unused := sorted(_FOR_THE_WORKFLOW & settings.keys()):
+    if unused := sorted(_FOR_THE_WORKFLOW & merge(settings).keys()):
         raise UserError(f"{unused[0]}: a setting of the workflow, which segment does not take")
     with tempfile.TemporaryDirectory(prefix="uvos-") as scratch:
         results = Path(scratch, "results")

@@ -3,13 +3,15 @@
 import argparse
 import json
 import os
+import re
 import sys
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from uvos import __version__
 from uvos.errors import UserError
 from uvos.io.datasets import Protocol
+from uvos.overrides import merge, read_assignment, read_file
 
 
 def main() -> None:
@@ -32,25 +34,11 @@ def main() -> None:
 def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> list[str]:
     package = Path(__file__).parent
     home = package / "bundled" if (package / "bundled").is_dir() else package.parent
-    named = ("input", "results", "methods", "quality", "split", "sequences", "truth", "device")
-    given = [(name, getattr(arguments, name)) for name in named if getattr(arguments, name) is not None]
-    # Snakemake reads each value as YAML after stripping quotes from its ends; the space saves them.
-    entries = [f"{name}= {json.dumps(value, ensure_ascii=False)} " for name, value in given]
-    for assignment in arguments.set:
-        path, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set {assignment}: expected KEY=VALUE, such as frames.stride=2")
-        top, _, rest = path.partition(".")
-        if not value.startswith(("[", "{")):
-            value = json.dumps(value, ensure_ascii=False)
-        entries.append(f"{top}={{{rest}: {value}}}" if rest else f"{top}= {value} ")
-
-    # Snakemake heeds only its last --config, so ours join the user's.
-    words = list(passed_on)
-    if entries and not {"--config", "-C"} & set(words):
-        words.append("--config")
-    after = max((index + 1 for index, word in enumerate(words) if word in ("--config", "-C")), default=0)
-    words[after:after] = entries
+    settings, words = _overrides(arguments, passed_on)
+    # Snakemake would answer a key that it cannot take with a traceback.
+    if unfit := [key for key in settings if not re.fullmatch(r"[A-Za-z]\w+", key)]:
+        raise UserError(f"{unfit[0]}: no such setting")
+    entries = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     slurm = ["--profile", str(home / "workflow/profiles/slurm")]
     where = slurm if arguments.slurm else ["--cores", arguments.cores]
     return [
@@ -60,9 +48,25 @@ def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> li
         "snakemake",
         "--snakefile",
         str(home / "workflow/Snakefile"),
+        *(["--config", *entries] if entries else []),
         *where,
         *words,
     ]
+
+
+def _overrides(arguments: argparse.Namespace, passed_on: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """The settings from all over the command line, and the rest of the words for Snakemake.
+
+    Snakemake itself heeds only its last --config and its last --configfile, and refuses an empty file.
+    """
+    parser = argparse.ArgumentParser("uvos run --", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", type=Path, default=[])
+    parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
+    passed, words = parser.parse_known_args(passed_on)
+    named = ("input", "results", "methods", "quality", "split", "sequences", "truth", "device")
+    options = {name: value for name in named if (value := getattr(arguments, name)) is not None}
+    assigned = map(read_assignment, [*arguments.set, *passed.config])
+    return merge(*map(read_file, passed.configfile), options, *assigned), words
 
 
 def _score(arguments: argparse.Namespace) -> None:

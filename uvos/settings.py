@@ -15,27 +15,17 @@ from uvos.io.datasets import Protocol
 from uvos.io.footage import FrameSettings
 from uvos.methods import Methods
 from uvos.outputs.settings import OutputSettings
+from uvos.overrides import merge
 from uvos.stage import Section
 
 
 def _text(value: object) -> object:
-    """By the time that ``2024_01`` has become 202401, the name is lost."""
     if not isinstance(value, str | Path):
-        raise ValueError(
-            f"a name was read as the {type(value).__name__} {value}. Keep it text: "
-            'input=./2024_01 or "sequences=[001]" after --config, and "001" in a file'
-        )
+        raise ValueError(f"should be a name, not {value!r}")
     return str(value)
 
 
-def _names(value: object) -> object:
-    if isinstance(value, str):
-        return [name.strip() for name in value.split(",") if name.strip()]
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
-
-
 Name = Annotated[str, BeforeValidator(_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
 Place = Annotated[Path, BeforeValidator(lambda value: Path(str(_text(value))).expanduser().absolute())]
 
 
@@ -94,7 +84,7 @@ Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "li
 class TrainingSettings(Section):
     """For `snakemake train`. Each dataset is a folder in its official layout."""
 
-    networks: Annotated[tuple[Network, ...], BeforeValidator(_names)] = get_args(Network)
+    networks: tuple[Network, ...] = get_args(Network)
     """Which to train."""
     davis2016: Place | None = None
     """Needed by all but rcf and riders."""
@@ -123,13 +113,13 @@ class Run(Section):
         default=Path("results"), validate_default=True
     )
     """Where everything is written."""
-    methods: Names = ()
+    methods: tuple[Name, ...] = ()
     """Any of fusion, bnn, tmnet and the variants. Empty: the variants, or else fusion; the demo runs all."""
     quality: Literal["fast", "balanced", "best"] = "balanced"
     """fusion's trade of speed against outlines."""
     split: Name = "val"
     """Which part of a dataset to run."""
-    sequences: Names = ()
+    sequences: tuple[Name, ...] = ()
     """The clips to run, by name; none means all."""
     truth: Place | None = None
     """Your own labels to score against, as <sequence>/<frame>.png. Datasets bring theirs."""
@@ -139,7 +129,7 @@ class Run(Section):
     """Whether protocol davis2016 measures T, temporal stability, which takes most of its time."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """auto, cpu, cuda or cuda:N. auto spreads jobs over the GPUs, if there are any."""
-    download: Names = ("davis2016",)
+    download: tuple[Name, ...] = ("davis2016",)
     """What `snakemake download` fetches: any of davis2016, davis2017, davis2017-test-dev and fbms."""
     variants: dict[Name, dict[str, Any]] = {}  # noqa: RUF012
     """Methods with settings of their own, each with its own masks and scores, sharing what caches they can:
@@ -184,26 +174,10 @@ class Settings(Methods, Run):
 
 def parse(*layers: Mapping[str, Any]) -> Settings:
     """Later layers override earlier ones. A key may be a dotted path, and a value may be text."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        _merge(merged, layer, ())
     try:
-        return Settings.model_validate(merged)
+        return Settings.model_validate(merge(*layers))
     except ValidationError as error:
         raise UserError(_explain(error.errors()[0])) from error
-
-
-def _merge(into: dict[str, Any], changes: Mapping[str, Any], where: tuple[str, ...]) -> None:
-    for key, value in changes.items():
-        if isinstance(key, str) and "." in key and where != ("variants",):
-            key, rest = key.split(".", 1)
-            value = {rest: value}
-        if isinstance(value, Mapping):
-            if not isinstance(into.get(key), dict):
-                into[key] = {}
-            _merge(into[key], value, (*where, key))
-        else:
-            into[key] = None if value == "null" else value  # After --config, even null arrives as text.
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -219,4 +193,6 @@ def _explain(error: ErrorDetails) -> str:
         return f"{where}: no such setting.{guess} Allowed here: {', '.join(section.model_fields)}"
     if error["type"] == "value_error":
         return f"{where}: {error['ctx']['error']}"
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{where}: should be a section, such as {{key: value}}, not {error['input']!r}"
     return f"{where}: {error['msg'].removeprefix('Input ')}, not {error['input']!r}"

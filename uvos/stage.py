@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 if TYPE_CHECKING:
     import numpy as np
@@ -17,6 +17,18 @@ class Section(BaseModel):
     """A group of settings. Unknown keys are refused; each field's docstring is its comment in config.yaml."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_meant(cls, value: object, info: ValidationInfo) -> object:
+        """A bare section or list is empty, a list may be text with commas, and true is not the number 1."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
+            raise ValueError(f"is not a switch, and cannot be {value}")
+        if get_origin(kind) is tuple and isinstance(value, str | None):
+            return [item.strip() for item in (value or "").split(",") if item.strip()]
+        is_section = get_origin(kind) is dict or (isinstance(kind, type) and issubclass(kind, Section))
+        return {} if is_section and value is None else value
 
 
 @dataclass(frozen=True)

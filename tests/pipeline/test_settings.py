@@ -28,7 +28,7 @@ def test_every_setting_is_explained():
 def test_overrides_may_be_nested_dotted_or_text():
     settings = parse(
         {"bnn": {"cut": {"window": 3}}, "frames": {"end": 2}},
-        {"bnn.cut.weight": "0.25", "bnn": {"cut.causal": "true"}, "frames": {"end": "null"}},
+        {"bnn.cut.weight": "0.25", "bnn": {"cut.causal": "true"}, "frames": {"end": None}},
         {"sequences": "001, b", "methods": ["bnn"]},
     )
     assert (settings.bnn.cut.window, settings.bnn.cut.weight, settings.bnn.cut.causal) == (3, 0.25, True)
@@ -62,9 +62,10 @@ def test_the_default_is_fusion_but_the_demo_runs_everything():
         ({"quality": "good"}, "quality: should be 'fast', 'balanced' or 'best', not 'good'"),
         ({"frames.stride": 0}, "frames.stride: should be greater than or equal to 1"),
         ({"frames.start": "nan"}, "frames.start: should be a finite number"),
-        ({"frames": 3}, "frames: should be a valid dictionary"),
-        ({"sequences": 1}, "sequences: a name was read as the int 1"),
-        ({"sequences": ["a", 1.5]}, "sequences: a name was read as the float 1.5"),
+        ({"frames": 3}, "frames: should be a section"),
+        ({"split": 1}, "split: should be a name, not 1"),
+        ({"frames.stride": True}, "frames.stride: is not a switch"),
+        ({"sequences": ["a", 1.5]}, "sequences: should be a name, not 1.5"),
         ({"device": "gpu"}, "device: "),
         ({"methods": "bn"}, "methods: no bn; choose from fusion, bnn, tmnet"),
         ({"variants": {"../up": {"method": "bnn"}}}, "a variant's name"),

@@ -4,6 +4,7 @@ Values are left as text, for each setting to read by its own type. YAML's guess 
 202401 of ``2024_01``. It imports nothing heavy.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -37,8 +38,7 @@ def read_file(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: not valid YAML: {error.problem}") from error
+        raise UserError(f"{path}, {_explain(error, path.read_text('utf-8', 'replace'))}") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path}: not text in UTF-8") from error
     except UserError as error:
@@ -55,6 +55,15 @@ def read_assignment(assignment: str) -> dict[str, Any]:
             node = yaml.compose(text, yaml.CSafeLoader)
             return _nest(_yaml_leaves(node, _descend((), key, isinstance(node, yaml.MappingNode))))
     return merge({key: None if text.lower() in ("", "~", "null") else text})
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    """YAML's own words say nothing of the blanks that only look like spaces, the commonest cause."""
+    last = error.problem_mark.line + 1 if error.problem_mark else 1
+    for number, line in enumerate(text.splitlines()[:last], 1):
+        if re.match(r"[^#]*\N{NO-BREAK SPACE}| *\t", line):
+            return f"line {number}: holds a tab or a no-break space, where YAML needs plain spaces"
+    return f"line {last}: not valid YAML: {error.problem}"
 
 
 def _descend(where: Keys, key: str, is_section: bool) -> Keys:

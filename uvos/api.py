@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from uvos import machine
 from uvos.errors import UserError
 from uvos.outputs.result import Result
 from uvos.overrides import merge
@@ -26,6 +27,7 @@ def segment(video: str | Path | Iterable[np.ndarray], method: str = "fusion", **
     """
     if unused := sorted(_FOR_THE_WORKFLOW & merge(settings).keys()):
         raise UserError(f"{unused[0]}: a setting of the workflow, which segment does not take")
+    machine.share_cores()
     with tempfile.TemporaryDirectory(prefix="uvos-") as scratch:
         results = Path(scratch, "results")
         source = video if isinstance(video, str | Path) else _store(video, Path(scratch, "frames"))

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, get_args
 
-from uvos import __version__
+from uvos import __version__, machine
 from uvos.errors import UserError
 from uvos.io.datasets import Protocol
 from uvos.overrides import merge, read_assignment, read_file
@@ -79,7 +79,7 @@ def _score(arguments: argparse.Namespace) -> None:
         arguments.split,
         arguments.sequences.split(",") if arguments.sequences else (),
         arguments.stability,
-        arguments.cores,
+        arguments.cores or machine.cores(),
     )
     print(scores)
     if arguments.csv:
@@ -127,9 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--sequences", metavar="A,B", help="only these")
     score.add_argument("--csv", type=Path, metavar="FILE", help="write each object's scores and their mean")
     score.add_argument("--no-stability", dest="stability", action="store_false", help="skip T, which is slow")
-    score.add_argument(
-        "--cores", type=_positive, default=os.cpu_count() or 1, metavar="N", help="default: all"
-    )
+    score.add_argument("--cores", type=_positive, metavar="N", help="default: all")
     return parser
 
 

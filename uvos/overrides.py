@@ -29,7 +29,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        root = yaml.compose(path.read_bytes(), yaml.CSafeLoader)
+        content = path.read_bytes()
+        root = yaml.compose(content, yaml.CSafeLoader)
         if root is None or root.tag == _NULL:
             return {}
         if not isinstance(root, yaml.MappingNode):
@@ -38,7 +39,7 @@ def read_file(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
-        raise UserError(f"{path}, {_explain(error, path.read_text('utf-8', 'replace'))}") from error
+        raise UserError(f"{path}, {_explain(error, content.decode(errors='replace'))}") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path}: not text in UTF-8") from error
     except UserError as error:

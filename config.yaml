@@ -1,7 +1,7 @@
 # Every setting, at its default. Edit it here, or override it for one run:
 #   snakemake --cores all --config input=clip.mp4 methods=bnn "bnn={cut.weight: 0.2}"
 
-# A video, a folder of frames, a folder of either, or a DAVIS or FBMS root. null runs the demo.
+# A video, a folder of frames, a folder of either, or a DAVIS, FBMS or CDnet root. null runs the demo.
 input: null
 
 # Where everything is written.

@@ -100,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
         "input",
         nargs="?",
         metavar="PATH",
-        help="a video, a folder of frames, a folder of either, or a DAVIS or FBMS root (default: the demo)",
+        help="a video, a folder of frames or of clips, or a DAVIS, FBMS or CDnet root (default: the demo)",
     )
     run.add_argument("--results", metavar="DIR", help="where to write (default: results)")
     run.add_argument(
@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     score = commands.add_parser("score", help="score anyone's masks")
     score.add_argument("masks", type=Path, metavar="MASKS", help="a folder of <sequence>/<frame>.png")
     score.add_argument(
-        "dataset", type=Path, metavar="DATASET", help="a DAVIS or FBMS root, or your own labels"
+        "dataset", type=Path, metavar="DATASET", help="a DAVIS, FBMS or CDnet root, or your own labels"
     )
     score.add_argument("--protocol", choices=get_args(Protocol), help="default: the dataset's own")
     score.add_argument("--split", default="val", help="default: val")

@@ -108,7 +108,7 @@ class TrainingSettings(Section):
 
 class Run(Section):
     input: Place | None = None
-    """A video, a folder of frames, a folder of either, or a DAVIS or FBMS root. null runs the demo."""
+    """A video, a folder of frames, a folder of either, or a DAVIS, FBMS or CDnet root. null runs the demo."""
     results: Annotated[Place, AfterValidator(Path.resolve)] = Field(
         default=Path("results"), validate_default=True
     )

@@ -53,8 +53,8 @@ def read_assignment(assignment: str) -> dict[str, Any]:
         raise UserError(f"{assignment}: expected KEY=VALUE, such as frames.stride=2")
     if text.startswith(("[", "{", '"', "'")):
         with suppress(yaml.YAMLError, UnicodeError):  # "[2024] lake.mp4" is a name after all.
-            node = yaml.compose(text, yaml.CSafeLoader)
-            return _nest(_yaml_leaves(node, _descend((), key, isinstance(node, yaml.MappingNode))))
+            if node := yaml.compose(text, yaml.CSafeLoader):
+                return _nest(_yaml_leaves(node, _descend((), key, isinstance(node, yaml.MappingNode))))
     return merge({key: None if text.lower() in ("", "~", "null") else text})
 
 

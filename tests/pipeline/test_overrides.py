@@ -55,7 +55,7 @@ def other_values(section, prefix=""):
             word for part in (kind, *get_args(kind)) for word in get_args(part) if isinstance(word, str)
         ]
         near = [default + 1, default / 2] if type(default) in (int, float) else []
-        general = [True, False, 7, f"/nowhere/{name}", "cpu", ["bnn"], [[0, 0.5, 1, 1]]]
+        general = [True, False, 7, f"{name}:1", f"/nowhere/{name}", "cpu", ["bnn"], [[0, 0.5, 1, 1]]]
         candidates = [*near, *choices, *([word] for word in choices), *general, {"v": {"method": "bnn"}}]
         found = [value for value in candidates if is_a_change(path, value)]
         assert found, f"add a candidate for {path}"

@@ -48,7 +48,7 @@ frames:
   end: null
   # Use every nth frame. Only those get masks.
   stride: 1
-  # Frames a second in folders of frames. Videos bring their own timing.
+  # Frames a second in folders of frames, TIFF stacks and raw streams that give none.
   rate: 24
   # Boxes to leave out, each [left, top, right, bottom] in fractions of the frame: [[0, 0.9, 1, 1]].
   ignore: []

@@ -12,6 +12,7 @@ COLOURS = np.array([(200, 40, 40), (40, 200, 40), (40, 40, 200), (200, 200, 40)]
 _OPTIONS = {
     "libx264": {"x264-params": "keyint=7:bframes=2:b-adapt=0:scenecut=0:open-gop=1:qp=12"},
     "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:keyint=7:qp=12:pools=none"},
+    "libsvtav1": {"preset": "12", "g": "7", "svtav1-params": "lp=1"},
     "mpeg4": {"bf": "2"},
     "libvpx-vp9": {"g": "7", "cpu-used": "8", "crf": "8"},
 }
@@ -38,12 +39,12 @@ def colours_of(rgb):
 
 def encode(path, pictures, codec="libx264", pixels="yuv420p", times=None, audio=0, prepare=None, muxing=None):
     """``times`` are in milliseconds, 25 frames a second by default; ``audio`` is in seconds."""
-    with av.open(f"file:{path}", "w", container_options=muxing) as container:
+    with av.open(path, "w", container_options=muxing) as container:
         stream = container.add_stream(codec, 25, _OPTIONS.get(codec, {}), bit_rate=2_000_000)
-        stream.height, stream.width, stream.pix_fmt = *pictures[0].shape[:2], pixels
-        stream.thread_count = 1
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *pictures[0].shape[:2], pixels
+        stream.cctx.thread_count = 1
         if times is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)
         if audio:
@@ -66,3 +67,16 @@ def counting(path, length=20, size=(48, 64), **options):
 def read_all(path, **settings):
     footage = probe(path, FrameSettings(**settings))
     return footage, list(read_frames(path, footage, range(len(footage)), footage.size))
+
+
+def read_in_any_range(path, footage, pictures):
+    """Checks that each range, with any number of threads, gives what reading the whole gave."""
+    for start in range(len(footage)):
+        frames = range(len(footage))[start : start + 3]
+        part = read_frames(path, footage, frames, footage.size, threads=1 + start % 3)
+        assert np.array_equal(list(part), pictures[start : start + 3]), start
+
+
+def packets_of(path):
+    with av.open(path) as container:
+        return [packet for packet in container.demux(video=0) if packet.size]

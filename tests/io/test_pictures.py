@@ -9,7 +9,7 @@ from uvos.io.footage import Footage, FrameSettings, check_size, working_shape
 from uvos.io.frames import unpack_image
 from uvos.stage import Job
 
-SUFFIXES = ["jpg", "JPEG", "png", "bmp", "tif", "webp"]
+SUFFIXES = ["jpg", "JPEG", "png", "bmp", "tif", "webp", "ppm"]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -55,7 +55,8 @@ def test_every_exif_orientation_comes_out_upright(tmp_path, suffix):
 
 
 @pytest.mark.parametrize(
-    "kind", ["L.png", "LA.png", "P.png", "RGBA.png", "CMYK.tif", "16.png", "16.tif", "12.tif"]
+    "kind",
+    ["L.png", "LA.png", "P.png", "RGBA.png", "CMYK.tif", "16.png", "16.tif", "12.tif", "L.pgm", "12.pgm"],
 )
 def test_grey_alpha_and_deep_frames_read_as_plain_rgb(tmp_path, kind):
     grey = np.arange(256, dtype=np.uint8).reshape(16, 16)

@@ -7,10 +7,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.io.samples import COLOURS, colours_of, counting, encode, number_of, numbered, read_all
+from tests.io.samples import (
+    COLOURS,
+    colours_of,
+    counting,
+    encode,
+    number_of,
+    numbered,
+    read_all,
+    read_in_any_range,
+)
 from uvos.errors import UserError
 from uvos.io import footage as limits
-from uvos.io import video
+from uvos.io import playback
 from uvos.io.decode import probe, read_frames
 from uvos.io.footage import FrameSettings
 
@@ -29,6 +38,11 @@ KINDS = [
     ("clip.mpg", "mpeg2video", "yuv420p"),
     ("clip.wmv", "wmv2", "yuv420p"),
     ("clip.flv", "libx264", "yuv420p"),
+    ("clip.h264", "libx264", "yuv420p"),
+    ("clip.h265", "libx265", "yuv420p"),
+    ("clip.m2v", "mpeg2video", "yuv420p"),
+    ("clip.vob", "mpeg2video", "yuv420p"),
+    ("clip.y4m", "rawvideo", "yuv420p"),
 ]
 
 
@@ -40,11 +54,8 @@ def test_any_range_of_any_kind_of_video_gives_exactly_its_frames(tmp_path, name,
     assert footage.names[::39] == ["00000", "00039"]
     assert footage.times == pytest.approx(np.arange(40) / 25)
     assert np.abs(colours_of(pictures[9]) - COLOURS).max() < (90 if codec == "gif" else 8)
-    for start in range(40):
-        part = read_frames(
-            path, footage, range(start, min(start + 3, 40)), footage.size, threads=1 + start % 2
-        )
-        assert np.array_equal(list(part), pictures[start : start + 3])
+    assert not footage.notes
+    read_in_any_range(path, footage, pictures)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -61,19 +72,17 @@ def test_time_range_and_stride_at_a_variable_frame_rate(tmp_path, seed):
     assert len(probe(path, FrameSettings())) == length
 
 
-@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.avi"])
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.avi", "clip.h264"])
 def test_a_late_range_does_not_decode_the_clip_before_it(tmp_path, monkeypatch, name):
     path = counting(tmp_path / name, 250)
-    footage, find, decoded = probe(path, FrameSettings()), video._from_stamp, []
-    monkeypatch.setattr(
-        video, "_from_stamp", lambda frames, stamp: find((decoded.append(1) or f for f in frames), stamp)
-    )
+    footage, decode, decoded = probe(path, FrameSettings()), playback.decode, []
+    monkeypatch.setattr(playback, "decode", lambda *packet: decoded.append(1) or decode(*packet))
     assert [number_of(rgb) for rgb in read_frames(path, footage, range(240, 243), (48, 64))] == [
         240,
         241,
         242,
     ]
-    assert 3 <= len(decoded) < 90
+    assert 3 <= len(decoded) < 20
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -91,7 +100,7 @@ def test_rotation_tags_give_the_picture_that_a_player_shows(tmp_path, degrees, m
 
 def test_pixels_are_made_square(tmp_path):
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+        stream.cctx.sample_aspect_ratio = Fraction(3, 2)
 
     footage, pictures = read_all(counting(tmp_path / "a.mp4", 3, prepare=widen))
     assert (footage.size, pictures[2].shape, number_of(pictures[2])) == ((48, 96), (48, 96, 3), 2)
@@ -132,7 +141,7 @@ def test_colour_tags_are_followed(tmp_path, matrix, levels):
     frame = frame.reformat(format="yuv420p10le", dst_colorspace=matrix, dst_color_range=levels)
     with av.open(tmp_path / "a.mkv", "w") as container:
         stream = container.add_stream("ffv1", 25, width=64, height=48, pix_fmt="yuv420p10le")
-        stream.colorspace, stream.color_range = frame.colorspace, frame.color_range
+        stream.cctx.colorspace, stream.cctx.color_range = frame.colorspace, frame.color_range
         container.mux([*stream.encode(frame), *stream.encode()])
     assert np.abs(colours_of(read_all(tmp_path / "a.mkv")[1][0]) - COLOURS).max() < 4
 
@@ -163,31 +172,6 @@ def test_what_is_no_video_gets_one_line(tmp_path, content, cause):
         read_all(tmp_path / "bad.mp4")
 
 
-@pytest.mark.parametrize("share", [0.1, 0.35, 0.6, 0.8])
-@pytest.mark.parametrize("kind", [0, 2, 4, 7, "faststart"])
-def test_a_truncated_video_is_refused_before_any_work(tmp_path, kind, share):
-    name, codec, pixels = KINDS[0 if kind == "faststart" else kind]
-    grain = np.random.default_rng(0).integers(0, 255, (50, 32, 32, 3), np.uint8)
-    muxing = {"movflags": "faststart"} if kind == "faststart" else None
-    path = encode(tmp_path / name, grain, codec, pixels, muxing=muxing)
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(UserError, match=f"{name}: .*truncated"):
-        probe(path, FrameSettings())
-    if share > 0.5 and kind != 0:  # What is there can be used, if the index came first.
-        assert len(read_all(path, end=0.6)[1]) == 15
-
-
-def test_damage_in_the_middle_is_reported(tmp_path):
-    path = encode(tmp_path / "a.mp4", np.random.default_rng(0).integers(0, 255, (20, 48, 64, 3), np.uint8))
-    with av.open(path) as container:
-        packet = list(container.demux())[10]
-    with path.open("r+b") as file:
-        file.seek(packet.pos + packet.size // 4)
-        file.write(b"\0\0\1" * (packet.size // 6))
-    with pytest.raises(UserError, match=r"a\.mp4: damaged"):
-        read_all(path)
-
-
 @pytest.mark.parametrize("seed", range(30))
 def test_garbled_bytes_give_the_probed_frames_or_a_user_error(tmp_path, seed):
     rng = np.random.default_rng(seed)
@@ -202,6 +186,19 @@ def test_garbled_bytes_give_the_probed_frames_or_a_user_error(tmp_path, seed):
         assert str(error).startswith(f"{path}: ")
     else:
         assert [rgb.shape for rgb in pictures] == [(*footage.size, 3)] * len(footage)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_metadata_that_is_not_utf8(tmp_path, name):
+    def describe(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = stream.metadata["handler_name"] = (
+            "CAFE"
+        )
+
+    path = counting(tmp_path / name, 3, prepare=describe)
+    assert b"CAFE" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"CAFE", b"caf\xe9"))
+    assert [number_of(rgb) for rgb in read_all(path)[1]] == [0, 1, 2]
 
 
 def test_a_playlist_opens_neither_a_url_nor_another_file(tmp_path):

@@ -1,4 +1,4 @@
-"""Finding the clips under a path, by file name alone. It runs at every start, so it imports nothing heavy."""
+"""Finding the clips under a path. It runs at every start, so it opens files only where names cannot tell."""
 
 import os
 import re
@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uvos.errors import UserError
+from uvos.io.footage import FRAME_FORMATS
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif"),
-    *(".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv", ".mxf"),
+    *(".mts", ".m2ts", ".m2t", ".ts", ".mpg", ".mpeg", ".vob", ".wmv", ".asf", ".flv", ".ogv", ".mxf"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".m2v", ".y4m", ".dav"),
 }
-FRAME_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+TIFF_SUFFIXES = {".tif", ".tiff"}
+FRAME_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
 MANIFESTS = ".manifests"
 """The folder that records what was published, and so marks a results folder."""
 
@@ -27,7 +30,7 @@ class Clip:
     name: str
     """Unique in a run, and fit to be a file name."""
     path: Path
-    """A video, or a folder of frames."""
+    """A video, a TIFF stack, or a folder of frames."""
 
     def files(self) -> list[Path]:
         return frame_files(self.path) if self.path.is_dir() else [self.path]
@@ -40,7 +43,8 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def frame_files(folder: Path) -> list[Path]:
-    return [folder / entry.name for entry in _entries(folder) if _is_a(entry, FRAME_SUFFIXES)]
+    entries = _entries(folder)
+    return _frames(entries, _stacks(entries))
 
 
 def find_clips(root: Path, results: Path | None = None) -> list[Clip]:
@@ -50,7 +54,7 @@ def find_clips(root: Path, results: Path | None = None) -> list[Clip]:
     root = Path(os.path.abspath(root))  # noqa: PTH100 (resolve would trade a link's name for its target's)
     paths = list(_search(root, results and results.resolve(), set())) if root.is_dir() else [root]
     if not paths:
-        raise UserError(f"{root}: holds no video and no frames (JPEG, PNG, BMP, TIFF or WebP)")
+        raise UserError(f"{root}: holds no video and no frames ({FRAME_FORMATS})")
     places = [Path(path.name or "frames") if path == root else path.relative_to(root) for path in paths]
     full = ["_".join(place.parts) for place in places]
     short = [name if path.is_dir() else Path(name).stem for name, path in zip(full, paths, strict=True)]
@@ -87,16 +91,40 @@ def _search(folder: Path, results: Path | None, above: set[Path]) -> Iterator[Pa
     entries = _entries(folder)
     if real == results or (folder / MANIFESTS).is_dir():
         entries = [entry for entry in entries if entry.name not in _WRITTEN]
+    stacks = _stacks(entries)
     inside: list[Path] = []
     for entry in entries:
-        if _is_a(entry, VIDEO_SUFFIXES):
+        if _is_a(entry, VIDEO_SUFFIXES) or entry.name in stacks:
             inside.append(folder / entry.name)
         elif _is_folder(entry) and os.access(entry, os.R_OK | os.X_OK):
             inside += _search(folder / entry.name, results, above | {real})
-    # A picture or two for each clip are thumbnails, not one more clip.
-    if sum(_is_a(entry, FRAME_SUFFIXES) for entry in entries) > 2 * len(inside):
+    if _are_a_clip(_frames(entries, stacks), len(inside)):
         yield folder
     yield from inside
+
+
+def _frames(entries: list[os.DirEntry[str]], stacks: set[str]) -> list[Path]:
+    return [Path(entry) for entry in entries if _is_a(entry, FRAME_SUFFIXES) and entry.name not in stacks]
+
+
+def _stacks(entries: list[os.DirEntry[str]]) -> set[str]:
+    """The names of the TIFFs that are clips in themselves."""
+    if not (tiffs := [Path(entry) for entry in entries if _is_a(entry, TIFF_SUFFIXES)]):
+        return set()
+    from uvos.io.stills import stacks_among
+
+    return {file.name for file in stacks_among(tiffs)}
+
+
+def _are_a_clip(pictures: list[Path], other_clips: int) -> bool:
+    """Beside other clips, a picture or two for each are thumbnails, and more may be photographs."""
+    if len(pictures) <= 2 * other_clips:
+        return False
+    if not other_clips:
+        return True
+    from uvos.io.stills import are_unrelated
+
+    return not are_unrelated(pictures)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -3,8 +3,9 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -12,10 +13,12 @@ from uvos.errors import UserError
 from uvos.io.timecode import Seconds
 from uvos.stage import Section, Stage
 
+FRAME_FORMATS = "JPEG, PNG, BMP, TIFF, WebP, PGM or PPM"
 MIN_SIDE = 16
 MAX_SIDE = 16384
 MAX_PIXELS = 80_000_000
 MAX_FRAMES = 1_000_000
+_NAMED_RUNS = 5
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -32,7 +35,7 @@ class FrameSettings(Section):
     stride: int = Field(default=1, ge=1)
     """Use every nth frame. Only those get masks."""
     rate: float = Field(default=24, ge=1e-6, le=1e6)
-    """Frames a second in folders of frames. Videos bring their own timing."""
+    """Frames a second in folders of frames, TIFF stacks and raw streams that give none."""
     ignore: tuple[tuple[Fraction, Fraction, Fraction, Fraction], ...] = ()
     """Boxes to leave out, each [left, top, right, bottom] in fractions of the frame: [[0, 0.9, 1, 1]]."""
 
@@ -47,6 +50,33 @@ class FrameSettings(Section):
         return self
 
 
+class Orientation(NamedTuple):
+    """The quarter turns and mirrorings that set a stored picture upright."""
+
+    transpose: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+
+
+class Levels(NamedTuple):
+    """The values that are shown as black and as white, in frames of more than eight bits."""
+
+    black: float
+    white: float
+
+
+class VideoIndex(BaseModel):
+    """How to find and show a video's frames, by their positions among all of them."""
+
+    stamps: list[int | None]
+    """What each frame's packet is known by: its timestamp if ``seekable``, else its number. None if lost."""
+    seekable: bool
+    keyframes: list[int]
+    """The positions at which decoding can start."""
+    interlaced: bool
+    orientation: Orientation
+
+
 class Footage(BaseModel):
     """The frames of a clip that a run uses. The lists have one item for each."""
 
@@ -58,10 +88,9 @@ class Footage(BaseModel):
     """Seconds since the clip's first frame."""
     positions: list[int]
     """Each frame's number among all the clip's frames."""
-    stamps: list[int] | None = None
-    """A video's own timestamps, if they are sound enough to seek by."""
-    white: int = 65535
-    """The value of white in 16-bit grey frames."""
+    index: VideoIndex | None = None
+    levels: Levels | None = None
+    """None if the frames are shown as their format has it."""
     ignore: tuple[tuple[float, float, float, float], ...] = ()
     notes: list[str] = []
     """What the user should know of how the clip was read, such as frames that were lost."""
@@ -108,6 +137,15 @@ def select(path: Path, times: Sequence[float], settings: FrameSettings) -> range
             f"{path}: {len(chosen):,} frames, over the limit of {MAX_FRAMES:,}; set frames.stride or .end"
         )
     return chosen
+
+
+def name_frames(positions: Sequence[int]) -> str:
+    """Such as "frame 00007" or "4 frames (00007-00009, 00031)", for a note."""
+    if len(positions) == 1:
+        return f"frame {positions[0]:05d}"
+    runs = [[p for _, p in run] for _, run in groupby(enumerate(positions), lambda pair: pair[1] - pair[0])]
+    spans = [f"{run[0]:05d}" + (f"-{run[-1]:05d}" if run[1:] else "") for run in runs[:_NAMED_RUNS]]
+    return f"{len(positions)} frames ({', '.join(spans)}{' and later' if runs[_NAMED_RUNS:] else ''})"
 
 
 def check_size(path: Path, height: int, width: int) -> None:

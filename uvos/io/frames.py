@@ -5,7 +5,8 @@ from typing import cast
 import cv2
 import numpy as np
 
-from uvos.stage import Job, Writer
+from uvos.io.footage import name_frames
+from uvos.stage import Job, Reader, Writer
 
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
@@ -34,6 +35,17 @@ def write_time(out: Writer, frame: int, seconds: float) -> None:
 def read_time(job: Job, frame: int) -> float:
     """Seconds since the clip's first frame."""
     return float(job.inputs["frames"].get("time", frame))
+
+
+def write_damage(out: Writer, frame: int, positions: list[int]) -> None:
+    """The damaged frames that decoding met since the frame before."""
+    out.put("damaged", frame, np.array(positions, np.int64))
+
+
+def damage_notes(frames: Reader, length: int) -> list[str]:
+    """To add to ``Footage.notes``, which holds only what shows before every frame is decoded."""
+    damaged = [position for frame in range(length) for position in frames.get("damaged", frame).tolist()]
+    return [f"{name_frames(damaged)} damaged, and patched up from earlier frames"] if damaged else []
 
 
 def resize(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,10 +1,13 @@
 """DAVIS 2016 train, read from its official layout at the size of the examples."""
 
+from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from uvos.errors import UserError
+from uvos.io.datasets import open_dataset
 from uvos.io.frames import resize, resize_labels, unpack_image
 from uvos.training.scenes import SHAPE
 
@@ -21,10 +24,9 @@ class Frame(NamedTuple):
 
 
 def train_sequences(root: Path) -> dict[str, list[Frame]]:
-    listing = (root / "ImageSets/480p/train.txt").read_text("utf-8-sig").split()
-    sequences: dict[str, list[Frame]] = {}
-    for name in sorted({Path(entry).parent.name for entry in listing}):
-        for path in sorted((root / "JPEGImages/480p" / name).glob("*.jpg")):
-            annotation = root / "Annotations/480p" / name / f"{path.stem}.png"
-            sequences.setdefault(name, []).append(Frame(path, annotation))
-    return sequences
+    if not (dataset := open_dataset(root, "train", protocol="davis2016")):
+        raise UserError(f"{root}: not the root of DAVIS 2016, which holds ImageSets and JPEGImages")
+    return {
+        name: [Frame(path, truth / f"{path.stem}.png") for path in sorted(frames.glob("[!.]*.jpg"))]
+        for name, frames, truth in sorted(map(astuple, dataset.sequences))
+    }

@@ -43,6 +43,17 @@ def test_a_checkpoint_saved_from_a_gpu_loads_anywhere(tmp_path, monkeypatch):
     torch.testing.assert_close(checkpoints.read(tmp_path / "net.pth"), WEIGHTS)
 
 
+def test_legacy_tensors_keep_their_type_and_layout_and_must_be_whole(tmp_path):
+    grid, path = torch.arange(24.0).view(4, 6), tmp_path / "net.pth"
+    content = {"part": grid[1:, 2::2].T, "grid": nn.Parameter(grid), "count": torch.tensor(7)}
+    content |= {"half": grid.bfloat16(), "none": torch.zeros(0, 3)}
+    torch.save(content, path, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(checkpoints.read(path), content)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UserError, match="not a complete"):
+        checkpoints.read(path)
+
+
 @pytest.mark.parametrize("zipped", [True, False], ids=["zip", "legacy"])
 def test_code_in_a_checkpoint_is_refused_and_not_run(tmp_path, zipped):
     content = {"state_dict": WEIGHTS, "extra": TouchesWhenUnpickled(tmp_path / "touched")}

@@ -58,8 +58,12 @@ def read(path: Path) -> dict[str, Tensor]:
     """
     import torch
 
+    from uvos.cues import legacy_format
+
     try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
+        with path.open("rb") as file:
+            zipped = file.peek().startswith(b"PK")
+            stored = torch.load(file, "cpu", weights_only=True) if zipped else legacy_format.load(file)
     except pickle.UnpicklingError as error:
         raise UserError(f"{path}: not loaded, as it is damaged or holds more than plain tensors") from error
     except Exception as error:  # What a broken file raises depends on the byte at which it breaks.

@@ -161,6 +161,7 @@ def test_a_lost_first_keyframe_leaves_the_rest_their_numbers(tmp_path):
     footage, pictures = read_all(path)
     assert numbers(pictures) == footage.positions == list(range(7, 20))
     assert footage.notes == ["7 frames (00000-00006) lost to damage, and left without a mask"]
+    assert read_all(path, stride=100)[0].positions == [7]
 
 
 def test_packets_that_a_transport_stream_dropped_leave_a_gap(tmp_path):

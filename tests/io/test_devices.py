@@ -106,6 +106,7 @@ def test_a_narrow_band_of_values_is_stretched_alike_in_all_frames(tmp_path, cold
     assert (pictures[7][10:30, 28:36] == 255).all()
     assert footage.notes == [f"values from {cold} to {warm} were stretched from black to white"]
     read_in_any_range(tmp_path, footage, pictures)
+    assert np.array_equal(read_all(tmp_path, stride=100)[1], pictures[:1])
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])

@@ -38,7 +38,8 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
         return loaded
 
     first, size = load(chosen[0])
-    used = None if first.dtype == np.uint8 else levels.find_levels(lambda at: load(at)[0], chosen)
+    span = range(chosen.start, chosen.stop)
+    used = None if first.dtype == np.uint8 else levels.find_levels(lambda at: load(at)[0], span)
     if used == _FULL_RANGE:
         used = None
     elif used:

@@ -21,7 +21,9 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
     size = size[::-1] if index.orientation.transpose else size
     check_size(path, *size)
     chosen = select(path, found.times, settings)
-    positions = [position for position in chosen if not found.frames[position].lost]
+    span = range(chosen.start, chosen.stop)
+    readable = [position for position in span if not found.frames[position].lost]
+    positions = [position for position in readable if position in chosen] or readable[:1]
     if not positions:
         raise UserError(f"{path}: damaged; no frame between frames.start and frames.end can be decoded")
     footage = Footage(
@@ -30,10 +32,10 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
         times=[found.times[position] for position in positions],
         positions=positions,
         index=index,
-        levels=_levels(path, found, index, positions),
+        levels=_levels(path, found, index, readable),
         ignore=settings.ignore,
     )
-    footage.notes = list(_notes(found, footage, range(chosen.start, chosen.stop), settings))
+    footage.notes = list(_notes(found, footage, span, settings))
     return footage
 
 

@@ -60,7 +60,7 @@ class Tracker:
         state["seen"][rows] = state["clock"]
         state["clock"] = np.array(state["clock"] + 1)
         self._keep(np.append(rows, np.setdiff1d(np.arange(len(state["ids"])), rows)[:REMEMBERED]))
-        state["labels"] = np.append(0, self.in_view()).astype(np.uint16)[objects]
+        state["labels"] = np.array([0, *self.in_view()], np.uint16)[objects]
         return self.in_view()
 
     def in_view(self) -> np.ndarray:

@@ -9,8 +9,6 @@ import sys
 
 gc.set_threshold(100_000)  # The graph of a thousand clips is millions of objects, none of them garbage.
 atexit.register(gc.freeze)  # Collecting them on the way out would take a quarter of a dry run.
-ROOT = Path(workflow.basedir).parent
-sys.path.insert(0, str(ROOT))  # A checkout runs its own code, whatever copy is installed.
 
 from snakemake.settings.types import DeploymentMethod, Quietness
 from snakemake.utils import available_cpu_count

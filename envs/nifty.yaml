@@ -2,7 +2,6 @@
 # process of its own. `make nifty` and `snakemake --sdm conda` both build this.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - nifty=1.2.4
   - python=3.13

@@ -1,5 +1,7 @@
 """From sequences' scores to the tables that users read, and scoring a whole folder of masks."""
 
+import multiprocessing
+import sys
 from collections.abc import Collection, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -121,7 +123,9 @@ def score(
     jobs = folders, truths.values(), repeat(protocol), truths, repeat(stability)
     if workers == 1:
         return combine(map(score_sequence, *jobs, strict=False), title)
-    with ProcessPoolExecutor(min(workers, len(truths))) as pool:
+    # Unless forked, each worker would run the caller's script again.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    with ProcessPoolExecutor(min(workers, len(truths)), context) as pool:
         return combine(pool.map(score_sequence, *jobs), title)
 
 

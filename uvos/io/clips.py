@@ -20,7 +20,7 @@ FRAME_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".pn
 MANIFESTS = ".manifests"
 """The folder that records what was published, and so marks a results folder."""
 
-_WRITTEN = {"masks", "objects", "overlays", "exports", "scores", "cache", "logs", "benchmarks"}
+_WRITTEN = {"masks", "objects", "overlays", "exports", "scores", "cache", "logs", "benchmarks", "kept"}
 _LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _NAME_BYTES = 180  # File systems allow 255, and the names of logs add to a sequence's.
 

@@ -36,7 +36,7 @@ PYTHON = (
     f"{shlex.quote(sys.executable)} -P -m"
 )
 
-settings, plan = session.open_run(config, TARGETS, workflow.remote_exec)
+settings, plan = session.open_run(config, TARGETS, workflow.remote_exec, workflow.output_settings.dryrun)
 try:
     schedule = Schedule(plan, settings)
     SEATS = [] if ON_CLUSTER or TARGETS & {"download", "prune"} else gpus.seats(settings.device, PYTHON)

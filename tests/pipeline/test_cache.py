@@ -1,4 +1,3 @@
-import resource
 import subprocess
 import sys
 from itertools import pairwise
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 
 from uvos.errors import UserError
-from uvos.io.cache import CacheReader, read_state, writing
+from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
 
 
 def same(found, wanted):
@@ -57,22 +56,24 @@ def test_an_interrupted_writer_leaves_nothing(tmp_path):
 
 def test_running_out_of_room_names_the_file(tmp_path):
     script = """
-import pathlib, numpy, uvos.io.cache
-try:
-    with uvos.io.cache.writing(pathlib.Path("a.h5")) as out:
-        for frame in range(9):
-            out.put("a", frame, numpy.ones(50_000))
-except OSError as error:
-    print(error.filename, error.strerror)
+import pathlib, resource, numpy, uvos.io.cache
+for room in (0, 100, 3000, 20_000, 10**6):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    for size in (500, 600, 50_000):
+        try:
+            with uvos.io.cache.writing(pathlib.Path("a.h5")) as out:
+                for frame in range(300):
+                    out.put("a", frame, numpy.ones(size))
+        except OSError as error:
+            print(error.filename, error.strerror)
 """
     done = subprocess.run(
         [sys.executable, "-c", script],
         cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)),
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "a.h5 File too large\n", "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, 15 * "a.h5 File too large\n", "")
     assert not list(tmp_path.iterdir())
 
 
@@ -90,3 +91,44 @@ def test_changing_what_was_read_does_not_change_the_next_reading(tmp_path):
     reader = CacheReader({range(1): tmp_path / "0.h5"})
     reader.get("labels", 0)[:] = 0
     assert reader.get("labels", 0).all()
+
+
+def test_zeroed_bytes_anywhere_are_noticed_or_harmless(tmp_path):
+    """Some runs take a whole array with its checksum, which Fletcher's sum alone would pass."""
+    random, path = np.random.default_rng(0), tmp_path / "a.h5"
+    stored = {
+        "features": random.integers(-128, 128, (50, 90)).astype(np.int8),
+        "flow": np.tile(random.random(30), (40, 3)).astype(np.float16),
+        "blank": np.zeros((50, 90), np.int8),
+        "labels": random.integers(2, size=(50, 50)).astype(np.uint16),
+        "time": np.array(1.5),
+    }
+    with writing(path) as out:
+        for field, value in stored.items():
+            out.put(field, 0, value)
+        out.put_state({"speed": stored["flow"]})
+    whole, noticed = path.read_bytes(), 0
+    with h5py.File(path) as file:
+        chunks = [file[f"0/{field}"].id.get_chunk_info(0) for field in ("features", "flow", "labels")]
+    spans = [(chunk.byte_offset, chunk.size) for chunk in chunks]
+    for index, (start, length) in enumerate([*spans, *((start, 40) for start in range(0, len(whole), 40))]):
+        damaged = tmp_path / f"{index}.h5"
+        damaged.write_bytes(whole[:start] + bytes(length) + whole[start + length :])
+        try:
+            reader = CacheReader({range(1): damaged})
+            assert sorted(reader.fields(0)) == sorted(stored)
+            assert all(same(reader.get(field, 0), value) for field, value in stored.items())
+            assert same(read_state(damaged)["speed"], stored["flow"])
+        except DamagedCache:
+            noticed += 1
+    assert noticed > len(whole) // 80
+
+
+def test_a_field_that_was_never_stored_is_no_damage(tmp_path):
+    with writing(tmp_path / "a.h5") as out:
+        out.put("a", 0, np.ones(3))
+    reader = CacheReader({range(2): tmp_path / "a.h5"})
+    assert reader.fields(1) == []
+    for field, frame in (("b", 0), ("a", 1)):
+        with pytest.raises(KeyError, match=f"holds no {frame}/{field}"):
+            reader.get(field, frame)

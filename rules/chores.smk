@@ -28,7 +28,7 @@ for target, inputs in {"download": [], "prune": [], "tables": rules.all.input}.i
         input:
             inputs,
         log:
-            f"logs/{target}.log",
+            plan.log(target),
         localrule: True
         conda:
             ENVIRONMENT

@@ -50,7 +50,7 @@ rule summarise:
     output:
         report(plan.summary, category="Summary", labels={"file": "objects found and scores"}),
     log:
-        "logs/summary.log",
+        plan.log("summary"),
     localrule: True
     conda:
         ENVIRONMENT

@@ -44,3 +44,11 @@ def test_each_recording_gets_its_masks_and_the_photographs_none(results):
         truth = TRUTH[: len(each)] > 0
         assert each[truth].all(), name
         assert truth.sum() / each.sum() > 0.4, name  # The toy method draws wide.
+
+
+def test_the_table_says_what_happened_to_each(results):
+    notes = {name: row["uvos_notes"] for name, row in rows(results).items()}
+    assert "frame 00005 damaged" in notes["damaged"]
+    assert "stops short, after frame 00005" in notes["cut"]
+    assert "another begins at frame 00006" in notes["joined"]
+    assert "stretched" in notes["thermal"]

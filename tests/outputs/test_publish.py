@@ -1,7 +1,6 @@
 import csv
 import errno
 import json
-import shutil
 import tracemalloc
 import zipfile
 
@@ -12,29 +11,31 @@ import pytest
 from PIL import Image
 
 from tests.io.samples import counting, number_of, numbered, read_all
+from tests.pipeline.checkout import contents
 from uvos.errors import UserError
-from uvos.io.clips import Clip
+from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import Footage
 from uvos.io.frames import pack_image
 from uvos.io.masks import read_mask
 from uvos.outputs import publish as publisher
 from uvos.outputs.enlarge import enlarge
 from uvos.outputs.exports import run_length_code
-from uvos.outputs.manifest import is_published
+from uvos.outputs.manifest import Part
 from uvos.outputs.objects import regions
 from uvos.outputs.settings import OutputSettings
+from uvos.pipeline.content import Contents
 
 
 class Tracks:
     """Stands in for the caches of both the frames and a method."""
 
-    def __init__(self, labels, confidence):
-        self.labels, self.confidence = labels, confidence
+    def __init__(self, labels, confidence, positions=None):
+        self.labels, self.confidence, self.positions = labels, confidence, positions or range(len(labels))
 
     def get(self, field, frame):
         labels = self.labels[frame]
         if field == "image":
-            return pack_image(numbered(frame % 256, labels.shape))
+            return pack_image(numbered(self.positions[frame] % 256, labels.shape))
         rows = [(id_, self.confidence.get(id_, 0.5)) for id_ in np.unique(labels) if id_]
         return labels if field == "labels" else np.array(rows, np.float32).reshape(-1, 2)
 
@@ -51,8 +52,10 @@ def publish(results, labels, confidence=None, footage=None, source=None, **setti
     count = range(len(labels))
     plain = {"names": [f"{t:05d}" for t in count], "times": [t / 25 for t in count], "positions": list(count)}
     footage = Footage(**{"size": labels[0].shape} | plain | (footage or {}))
-    tracks, clip = Tracks(labels, confidence or {}), Clip("a {b}", source)
-    return publisher.publish(results, "m", clip, footage, tracks, tracks, OutputSettings(**settings))
+    tracks = Tracks(labels, confidence or {})
+    source = Contents(results / "none").snapshot(source) if source else Snapshot(path="nowhere")
+    part, outputs = Part(footage=footage), OutputSettings(**settings)
+    return publisher.publish(results, "m", "a {b}", source, part, tracks, tracks, outputs).objects
 
 
 def masks(results):
@@ -61,10 +64,6 @@ def masks(results):
 
 def table(results):
     return list(csv.reader((results / "objects/m/a {b}.csv").read_text().splitlines()))
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_ids_are_ranked_and_tabled(tmp_path):
@@ -189,21 +188,18 @@ def test_run_lengths_are_coded_as_pycocotools_codes_them(runs, code):
 
 
 def test_a_rerun_replaces_its_own_files_and_no_others(tmp_path):
-    publish(tmp_path, boxes(4))
+    publish(tmp_path, boxes())
     notes, corrected = tmp_path / "masks/m/a {b}/notes.txt", tmp_path / "masks/m/a {b}/00003.png"
     notes.write_text("mine")
     corrected.write_text("mine")
-    publish(tmp_path, boxes(2), overlays=False)
-    assert {file.name for file in notes.parent.iterdir()} == {
-        "00000.png",
-        "00001.png",
-        "00003.png",
-        "notes.txt",
-    }
-    assert not contents(tmp_path / "overlays")
+    labels = boxes()
+    labels[0] = 0
+    publish(tmp_path, labels, overlays=False)
+    assert notes.read_text() == corrected.read_text() == "mine"
+    assert not read_mask(notes.with_name("00000.png")).any() and not contents(tmp_path / "overlays")
     before = contents(tmp_path)
     with pytest.raises(UserError, match=r"00003\.png: not written by uvos"):
-        publish(tmp_path, boxes(4))
+        publish(tmp_path, 0 * boxes())
     assert contents(tmp_path) == before
 
 
@@ -217,21 +213,6 @@ def test_a_full_disk_gets_one_line_and_leaves_the_last_results(tmp_path, monkeyp
     with pytest.raises(UserError, match=r"m/a \{b\} \(No space left on device\)"):
         publish(tmp_path, 0 * boxes())
     assert contents(tmp_path) == before
-
-
-@pytest.mark.parametrize("moves", range(6))
-def test_a_job_cut_off_is_not_taken_for_whole_and_the_rerun_finishes(tmp_path, monkeypatch, moves):
-    publish(tmp_path, 0 * boxes())
-    allowed, move = iter(range(moves)), shutil.move
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(
-            shutil, "move", lambda *paths: move(*paths) if next(allowed, None) is not None else exit()
-        )
-        publish(tmp_path, boxes())
-    assert not is_published(tmp_path, "m", "a {b}")
-    assert all(mask.any() for mask in masks(tmp_path))
-    publish(tmp_path, boxes())
-    assert is_published(tmp_path, "m", "a {b}") and len(masks(tmp_path)) == 4
 
 
 def test_memory_does_not_hold_the_frames(tmp_path):

@@ -1,5 +1,6 @@
 """A private copy of the repository with the toy method added, and small clips to run it on."""
 
+import csv
 import os
 import re
 import shutil
@@ -99,3 +100,15 @@ def write_frames(folder, frames, suffix=".png"):
 
 def read_masks(folder):
     return np.stack([read_mask(path) for path in sorted(folder.glob("*.png"))])
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def rows(file):
+    return list(csv.DictReader(file.read_text().splitlines()))
+
+
+def videos(results):
+    return {row["video"]: row for row in rows(results / "videos.csv")}

@@ -88,7 +88,10 @@ CHANGES = {
         onward("frames", ["folder"]),
     ),
     "a replaced video": (replace_video, onward("frames", ["video"])),
-    "another input of the same name": (use_another_input_of_the_same_name, onward("frames", ["folder"])),
+    "another input of the same name": (
+        use_another_input_of_the_same_name,
+        [job.replace(":", ":elsewhere-") for job in onward("frames", ["folder"])],
+    ),
     "an added video": (
         lambda run: os.link(run.root / "input/video.mp4", run.root / "input/more.mp4"),
         onward("frames", ["more"]),

@@ -139,6 +139,14 @@ def test_a_job_and_its_relay_do_not_outlive_each_other(stalled, victim):
     assert not psutil.wait_procs(family, timeout=5)[1]
 
 
+def test_a_second_run_hears_that_one_is_going_on(checkout, stalled, tmp_path):
+    console = checkout.run(status=1, input="square", results=tmp_path / "results")
+    (tmp_path / "gate").touch()
+    stalled.communicate(timeout=60)
+    assert "another run is going on" in console.splitlines()[-1] and "unlock" not in console
+    assert stalled.returncode == 0
+
+
 def test_ctrl_c_ends_a_run_without_tracebacks(stalled):
     os.killpg(stalled.pid, signal.SIGINT)
     console = stalled.communicate(timeout=60)[1]
@@ -172,7 +180,6 @@ def test_a_killed_run_in_chunks_resumes_to_the_masks_of_a_whole_one(checkout, ba
     assert list(results.glob("cache/tracks/*/*/.*.partial"))
 
     gate.touch()
-    checkout.run("--unlock", **config)
     assert "\ntracks           2\n" in checkout.run(**config)
     assert np.array_equal(
         read_masks(results / "masks/toy/square"), read_masks(batch[0] / "masks/toy" / ODD_NAME)
@@ -242,7 +249,7 @@ def test_labels_inside_the_input_are_no_clip(tmp_path, frames, labels, truth):
     write_frames(tmp_path / labels, TRUTH)
     places = {"input": frames.split("/")[0], "truth": truth, "results": "results"}
     (video,) = make_plan(parse({name: tmp_path / path for name, path in places.items()})).videos.values()
-    assert (video.name, video.truth) == ("clip", tmp_path / labels)
+    assert (video.name, video.truth.path) == ("clip", tmp_path / labels)
 
 
 def test_an_unreachable_hub_is_one_line(checkout, tmp_path):

@@ -14,12 +14,14 @@ from uvos.demo.scene import Actor, Scene, line
 from uvos.io.cache import CacheReader, writing
 from uvos.io.clips import Clip
 from uvos.io.decode import probe
+from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import FrameSettings
 from uvos.io.frames import write_frame
 from uvos.io.masks import write_mask
+from uvos.outputs.manifest import Part
 from uvos.outputs.publish import publish
 from uvos.outputs.settings import OutputSettings
-from uvos.report.page import MOST_DETAILED_VIDEOS, write_report
+from uvos.report.page import MOST_DETAILED_VIDEOS, render_report
 from uvos.report.run import Cost, Video
 from uvos.report.strip import save_strip
 from uvos.scoring.sequence import score_sequence
@@ -49,18 +51,21 @@ def run(tmp_path_factory):
                 out.put("labels", t, labels * ((index, t) != (1, 1)))
                 out.put("confidence", t, np.array([[1, 0.9]], np.float32))
         reader, footage = CacheReader({range(6): cache}), probe(clip.path, FrameSettings())
-        found = publish(root, "m", clip, footage, reader, reader, OutputSettings(masks=["png", "zip"][index]))
-        save_strip(root / f"{index}.json", {"frames": reader}, 6)
+        source, outputs = Snapshot(path=clip.path), OutputSettings(masks=["png", "zip"][index])
+        found = publish(root, "m", name, source, Part(footage=footage), reader, reader, outputs).objects
+        save_strip(root / f"{index}.json", {"frames": reader}, footage.names)
         cache.unlink()
-        videos.append(Video(clip, footage, {"m": found}, {"m": root / f"{index}.json"}, truth))
+        videos.append(Video(clip, footage, {"m": found}, {"m": root / f"{index}.json"}, truth, length=6))
     scores = [score_sequence(root / "masks/m" / v.clip.name, v.truth, "own", v.clip.name) for v in videos]
     combine(scores, "own labels").write(root / "scores/m")
     return root, [*videos, Video(Clip("broken", root / "broken.mp4"), error="broken.mp4: <truncated>")]
 
 
 def report(results, videos):
-    write_report(results, ["m"], videos, COSTS, note="Drawn clips.")
-    return (results / "report.html").read_text()
+    scored = any(video.truth for video in videos) and (results / "scores/m").exists()
+    return render_report(
+        results, ["m"], videos, COSTS, {"m": results / "scores/m"} if scored else {}, note="Drawn clips."
+    )
 
 
 def cells(page, table):

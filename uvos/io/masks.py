@@ -12,6 +12,7 @@ from uvos.errors import UserError
 
 MOST_PALETTE_OBJECTS = 254
 """Index 255 means void in DAVIS."""
+MOST_OBJECTS = 65535
 
 
 def _davis_palette() -> np.ndarray:
@@ -36,7 +37,7 @@ def mask_path(folder: Path, frame: str) -> Path:
 
 
 def write_mask(path: Path | IO[bytes], labels: np.ndarray, objects: int) -> None:
-    """Write (H, W) ids. ``objects`` counts the whole clip's, so that all its masks share one format."""
+    """Write (H, W) ids. ``objects`` is the whole clip's highest, so that all its masks share one format."""
     if objects > MOST_PALETTE_OBJECTS:
         image = Image.fromarray(labels.astype(np.uint16, copy=False))
     else:

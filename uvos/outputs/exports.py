@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from uvos.outputs.parts import Whole
 from uvos.outputs.result import Result
 
 
-def write_mot(file: Path, result: Result) -> None:
+def write_mot(file: Path, clip: Whole) -> None:
     """MOTChallenge boxes, in which frames and pixels count from 1."""
     with file.open("w") as out:
-        for mask in result:
-            frame = result.footage.positions[mask.frame] + 1
+        for index, mask in enumerate(clip):
+            frame = clip.footage.positions[index] + 1
             for region, confidence in mask.objects:
                 box = f"{region.left + 1},{region.top + 1},{region.width},{region.height}"
                 out.write(f"{frame},{region.id},{box},{confidence:.3f},-1,-1,-1\n")
@@ -32,24 +33,26 @@ def write_cutouts(folder: Path, result: Result, pictures: Iterator[np.ndarray]) 
             Image.fromarray(np.dstack([rgb[region.window()], alpha])).save(file, compress_level=1)
 
 
-def write_youtube_vis(file: Path, result: Result, sequence: str) -> None:
+def write_youtube_vis(file: Path, clip: Whole, sequence: str) -> None:
     """A YouTube-VIS annotation file of one video and one category, with a score for each object.
 
     It lists object by object what arrives frame by frame, so the entries wait in a database on disk.
     """
-    (height, width), length = result.footage.size, len(result.footage)
-    names = [f"{sequence}/{name}.jpg" for name in result.footage.names]
+    (height, width), length = clip.footage.size, len(clip.footage)
+    names = [f"{sequence}/{name}.jpg" for name in clip.footage.names]
     video = {"id": 1, "height": height, "width": width, "length": length, "file_names": names}
     with closing(sqlite3.connect("")) as spool, file.open("w") as out:
         spool.execute(
             "CREATE TABLE seen (id, frame, score, segmentations, bboxes, areas, PRIMARY KEY (id, frame))"
         )
-        for mask in result:
+        for index, mask in enumerate(clip):
+            if not mask.objects or mask.labels is None:
+                continue
             columns = mask.labels.ravel("F")
             for region, score in mask.objects:
-                rle = {"size": [height, width], "counts": run_length_code(columns == region.id)}
+                rle = {"size": mask.labels.shape, "counts": run_length_code(columns == region.id)}
                 entries = rle, [region.left, region.top, region.width, region.height], region.area
-                row = region.id, mask.frame, score, *map(json.dumps, entries)
+                row = region.id, index, score, *map(json.dumps, entries)
                 spool.execute("INSERT INTO seen VALUES (?, ?, ?, ?, ?, ?)", row)
         head = {"videos": [video], "categories": [{"id": 1, "name": "moving object"}]}
         out.write(json.dumps(head)[:-1] + ', "annotations": [')

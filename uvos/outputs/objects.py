@@ -1,6 +1,8 @@
 """Measuring the objects in a mask, and ranking them over a clip."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import count, islice
 
 import numpy as np
 
@@ -53,16 +55,18 @@ def read_tracks(tracks: Reader, footage: Footage, frame: int) -> tuple[np.ndarra
     return labels, {int(id_): value for id_, value in tracks.get("confidence", frame).tolist()}
 
 
-def rank(tracks: Reader, footage: Footage) -> np.ndarray:
+def rank(tracks: Reader, footage: Footage, taken: Collection[int] = ()) -> np.ndarray:
     """A table from a method's ids to 1, 2, 3 ..., with the most confident, lasting and large object first.
 
     Size counts by its root, so that a brief large blunder does not outrank a small steady object.
+    The ids that are ``taken`` are passed over.
     """
     evidence: dict[int, float] = {}
     for frame in range(len(footage)):
         labels, confidence = read_tracks(tracks, footage, frame)
         for region in regions(labels):
             evidence[region.id] = evidence.get(region.id, 0) + confidence[region.id] * region.area**0.5
-    table = np.zeros(max(evidence, default=0) + 1, np.min_scalar_type(len(evidence)))
-    table[sorted(evidence, key=lambda id_: -evidence[id_])] = range(1, len(evidence) + 1)
+    free = list(islice((id_ for id_ in count(1) if id_ not in taken), len(evidence)))
+    table = np.zeros(max(evidence, default=0) + 1, np.min_scalar_type(max(free, default=0)))
+    table[sorted(evidence, key=lambda id_: -evidence[id_])] = free
     return table

@@ -54,6 +54,6 @@ def write_video(file: Path, pictures: Iterator[np.ndarray], times: Sequence[floa
             frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
             frame.pts = start
             if not start:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             encode(frame)
         encode(None)

@@ -1,6 +1,6 @@
 """A method's tracks as the user gets them: ranked ids, at the input's size."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,12 +22,12 @@ class Mask:
 class Result:
     """Iterating streams the masks, so each output takes a pass of its own and memory stays flat."""
 
-    def __init__(self, tracks: Reader, footage: Footage) -> None:
+    def __init__(self, tracks: Reader, footage: Footage, taken: Collection[int] = ()) -> None:
+        """``taken`` are the ids of objects in other parts of the clip."""
         self.footage = footage
         self._tracks = tracks
-        self._ranks = rank(tracks, footage)
-        self.count = int(self._ranks.max())
-        """Objects in the whole clip."""
+        self._ranks = rank(tracks, footage, taken)
+        self.ids = set(self._ranks.tolist()) - {0}
 
     def working(self, frame: int) -> tuple[np.ndarray, dict[int, float]]:
         """The labels at the working resolution, and the confidence of each id."""

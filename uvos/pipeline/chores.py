@@ -5,7 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from uvos.io.atomic import write_text
+from uvos.outputs.draft import drafting
+from uvos.pipeline.ledger import Ledger
 from uvos.pipeline.plan import Plan, model_file
+from uvos.pipeline.summary import TABLES
 
 _KEY = "[0-9a-f]" * 12
 _PRUNABLE = (
@@ -31,8 +34,12 @@ def download_datasets(plan: Plan, output: Path) -> None:
 def write_tables(plan: Plan, output: Path) -> None:
     from uvos.scoring import tables
 
-    tables.write_tables(Path("scores"), Path("tables.md"))
-    print(f"The tables are in {Path('tables.md').absolute()}", file=sys.stderr)
+    ledger = Ledger.read(Path.cwd())
+    with drafting(Path.cwd(), TABLES) as draft:
+        tables.write_tables(Path("scores"), draft.folder / TABLES)
+        ledger.files = draft.replace(ledger.files, ledger.files.keys() - {TABLES}, insist=True)
+        ledger.save(draft)
+    print(f"The tables are in {Path(TABLES).absolute()}", file=sys.stderr)
 
 
 def prune(plan: Plan, output: Path) -> None:

@@ -1,9 +1,12 @@
 """Running one stage on one range of one clip, from cache files to a cache file."""
 
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from pkgutil import resolve_name
 
-from uvos.io.cache import CacheReader, read_state, writing
+from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
 from uvos.io.footage import Footage
 from uvos.pipeline.plan import Plan, Task, Video
 from uvos.stage import Job
@@ -14,12 +17,44 @@ def compute(plan: Plan, task: Task, results: Path, threads: int) -> None:
     run, settings = resolve_name(step.run), resolve_name(step.section).model_validate(step.settings)
     # The first stage reads the footage itself.
     source = () if step.needs else (video.path, read_footage(plan, video, results), threads)
-    previous = plan.carried_from(task)
-    state = read_state(results / previous) if previous else {}
-    with writing(results / task.output) as out:
-        job = Job(plan.frames_of(task), video.length, readers(plan, task, results), out, step.weights, state)
-        run(job, settings, *source)
-        out.put_state(job.state)
+
+    def write() -> None:
+        previous = plan.carried_from(task)
+        state = read_state(results / previous) if previous else {}
+        # The file's name vouches for the footage and the weights, so they are checked before it gets it.
+        with writing(results / task.output) as out, ExitStack() as steady:
+            if source:
+                steady.enter_context(video.source.steady(video.clip.files, may_grow=True))
+            for file in step.weights.values():
+                steady.enter_context(plan.weights[str(file)].steady([file].copy))
+            job = Job(
+                plan.frames_of(task), video.length, readers(plan, task, results), out, step.weights, state
+            )
+            run(job, settings, *source)
+            out.put_state(job.state)
+
+    mending(plan, results, threads, write)
+
+
+def mending[Outcome](plan: Plan, results: Path, threads: int, work: Callable[[], Outcome]) -> Outcome:
+    """Do ``work``. If it meets a damaged cache file, make that again and start over."""
+    mended = set()
+    while True:
+        try:
+            return work()
+        except DamagedCache as damage:
+            file = damage.path
+            if file in mended:  # Making it again did not help.
+                file.unlink(missing_ok=True)
+                raise
+        mended.add(file)
+        if file.exists():  # Otherwise `cache.keep: false` dropped it, and a damaged one rests on it.
+            print(f"uvos: note: {file.absolute()} is damaged; making it again", file=sys.stderr)
+        try:  # It stays until the new one is whole, since Snakemake may be about to hand it to another job.
+            compute(plan, Task.making(str(file.relative_to(results))), results, threads)
+        except Exception:  # This job may lack the GPU or the memory that the stage's own job will have.
+            file.unlink(missing_ok=True)
+            raise
 
 
 def readers(plan: Plan, task: Task, results: Path) -> dict[str, CacheReader]:

@@ -15,8 +15,8 @@ from pydantic import BaseModel
 
 from uvos.io.clips import Clip
 from uvos.io.datasets import Protocol
+from uvos.io.fingerprints import Snapshot, digest
 from uvos.models import HubModel
-from uvos.pipeline.content import digest
 
 
 class Task(NamedTuple):
@@ -66,18 +66,34 @@ class Video(BaseModel):
     id: str
     """Stands for its name in the cache, in letters that mean nothing to a shell or to Snakemake."""
     name: str
-    path: Path
+    listed_as: str
+    """Its name in the input, which the results folder may have given to other footage."""
+    source: Snapshot
     content: str = ""
+    """Stands for its frames in the cache."""
     length: int = 0
     size: tuple[int, int] = (0, 0)
-    truth: Path | None = None
+    truth: Snapshot | None = None
     truth_content: str = ""
     error: str = ""
     """Why it cannot be read."""
 
     @property
+    def path(self) -> Path:
+        return self.source.path
+
+    @property
     def clip(self) -> Clip:
         return Clip(self.name, self.path)
+
+
+class Rename(NamedTuple):
+    """Of a sequence's results, under every method."""
+
+    name: str
+    to: str
+    aside: bool
+    """Whether they make way for other footage, or come back."""
 
 
 class Variant(BaseModel):
@@ -108,6 +124,9 @@ class Plan(BaseModel):
     """By key, each after those that it needs; so the first is ``frames``."""
     variants: dict[str, Variant] = {}
     models: list[HubModel] = []
+    weights: dict[str, Snapshot] = {}
+    """By path."""
+    renames: list[Rename] = []
     title: str = ""
     """What the scores are scores on."""
     protocol: Protocol = "own"
@@ -136,6 +155,10 @@ class Plan(BaseModel):
     @property
     def summary(self) -> str:
         return f"cache/summary/{self.summary_key}.txt"
+
+    def log(self, rule: str) -> str:
+        """For a job of no one clip. Snakemake deletes logs, so its name is none that a user would give."""
+        return f"logs/{rule}/{Path(self.file).stem}.log"
 
     @property
     def frames(self) -> Step:

@@ -10,23 +10,34 @@ from uvos.demo import NOTE
 from uvos.errors import UserError
 from uvos.io import datasets
 from uvos.io.atomic import write_text
-from uvos.io.clips import Clip, find_clips
+from uvos.io.cdnet import category_of
+from uvos.io.clips import find_clips
+from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
 from uvos.pipeline import code, steps
-from uvos.pipeline.content import Contents, digest, sha256
+from uvos.pipeline.content import Contents
+from uvos.pipeline.holdings import Holdings
+from uvos.pipeline.naming import Naming
 from uvos.pipeline.plan import Plan, Step, Variant, Video, footage_file
 from uvos.settings import Settings
 
 _REPLACED = ("masks", "overlays", "exports")
-_SUMMARY_CODE = ("uvos/pipeline/summary.py", "uvos/scoring/*.py", "uvos/report/*.*")
+_SUMMARY_CODE = (
+    "uvos/pipeline/summary.py",
+    "uvos/pipeline/gathering.py",
+    "uvos/pipeline/videos_table.py",
+    "uvos/scoring/*.py",
+    "uvos/report/*.*",
+)
 """Hashed as it is, templates and all: parsing it at every start would cost more than a needless summary."""
 
 
-def make_plan(settings: Settings) -> Plan:
+def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     chosen = settings.chosen()
     stages = {name: steps.build(method, own) for name, (method, own) in chosen.items()}
     contents = Contents(settings.results / "cache/contents.json")
-    dataset = _find(settings.input or _demo(settings.results, contents), settings)
+    naming = Naming(holdings or Holdings(settings.results), contents)
+    dataset = _find(settings.input or _demo(settings.results, contents), settings, naming)
     if not settings.input:  # This protocol also scores objects merged, which is fair to bnn.
         dataset = datasets.Dataset("the demo clips", settings.protocol or "own", dataset.sequences)
     graph: dict[str, Step] = {}
@@ -46,10 +57,26 @@ def make_plan(settings: Settings) -> Plan:
         )
     frames = next(iter(graph.values()))
     sequences = tqdm(dataset.sequences, "reading the input", unit="clip", delay=5)
-    videos = [_examine(sequence, frames, settings, contents) for sequence in sequences]
+    videos = [_fingerprint(sequence, settings, contents) for sequence in sequences]
+    names = naming.name([(video.clip, video.source) for video in videos])
+    for video, name in zip(tqdm(videos, "counting frames", unit="clip", delay=5), names, strict=True):
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
+        video.name, video.id = name, f"{readable}_{digest(name)}"
+        try:
+            _probe(video, frames, settings)
+        except UserError as error:
+            video.error = str(error)
+    # Footage that cannot be read takes no earlier result's place.
+    unreadable = {video.name for video in videos if video.error}
+    renames = [each for each in naming.renames if (each.name if each.aside else each.to) not in unreadable]
 
     labelled = any(video.truth for video in videos)
-    scoring = digest(dataset.protocol, labelled and contents.of_code("uvos.pipeline.publishing:score"))
+    scoring = digest(
+        dataset.title, dataset.protocol, labelled and contents.of_code("uvos.pipeline.publishing:score")
+    )
+    weights = {
+        str(file): contents.snapshot(file) for step in graph.values() for file in step.weights.values()
+    }
     contents.save()
     return Plan(
         settings=settings.model_dump(),
@@ -57,6 +84,8 @@ def make_plan(settings: Settings) -> Plan:
         steps=graph,
         variants=variants,
         models=[model for step in graph.values() for model in step.models],
+        weights=weights,
+        renames=renames,
         title=dataset.title,
         protocol=dataset.protocol,
         note="" if settings.input else NOTE,
@@ -64,13 +93,13 @@ def make_plan(settings: Settings) -> Plan:
         summary_key=digest(
             [[name, variant.key, variant.stability] for name, variant in variants.items()],
             [[video.id, video.content, video.truth_content] for video in videos],
-            [dataset.title, scoring],
+            scoring,
             [sha256(path) for pattern in _SUMMARY_CODE for path in sorted(code.SOURCE.glob(pattern))],
         ),
     )
 
 
-def _find(root: Path, settings: Settings) -> datasets.Dataset:
+def _find(root: Path, settings: Settings, naming: Naming) -> datasets.Dataset:
     """Footage that is no known dataset is one all the same, with whatever labels ``truth`` has."""
     dataset = datasets.open_dataset(root, settings.split, settings.sequences, settings.protocol)
     if dataset and not settings.truth:
@@ -80,8 +109,15 @@ def _find(root: Path, settings: Settings) -> datasets.Dataset:
     else:
         clips = find_clips(root, settings.results)
         paths = {clip.name: clip.path for clip in clips if not _is_labels(clip.path, root, settings.truth)}
-    names = datasets.choose(paths, settings.sequences, root)
-    truth = datasets.own_truth(settings.truth, names) if settings.truth else {}
+    # A clip also answers to the name that it has in the results, and labels under that name come first.
+    known = {name: naming.known_as(path) or name for name, path in paths.items()}
+    listed = {alias: name for name, alias in known.items()} | {name: name for name in paths}
+    names = datasets.choose(paths, [listed.get(name, name) for name in settings.sequences], root)
+    truth = {}
+    if folder := settings.truth:
+        labels = {name: known[name] if (folder / known[name]).is_dir() else name for name in names}
+        found = datasets.own_truth(folder, list(labels.values()))
+        truth = {name: found.get(label) for name, label in labels.items()}
     sequences = tuple(datasets.Sequence(name, paths[name], truth.get(name)) for name in names)
     return datasets.Dataset(datasets.OWN_LABELS, settings.protocol or "own", sequences)
 
@@ -93,32 +129,42 @@ def _is_labels(path: Path, root: Path, truth: Path | None) -> bool:
     return path.is_dir() and path.resolve().is_relative_to(truth.resolve())
 
 
-def _examine(sequence: datasets.Sequence, frames: Step, settings: Settings, contents: Contents) -> Video:
+def _fingerprint(sequence: datasets.Sequence, settings: Settings, contents: Contents) -> Video:
     """A clip that cannot be read stays in the plan with its error, so that it is reported with the rest."""
-    clip = Clip(sequence.name, sequence.frames)
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", clip.name).strip("-")[:40]
-    video = Video(id=f"{readable}_{digest(clip.name)}", name=clip.name, path=clip.path, truth=sequence.truth)
+    path, labels = sequence.frames, sequence.truth
+    video = Video(id="", name=sequence.name, listed_as=sequence.name, source=Snapshot(path=path))
     try:
-        if not {settings.results / kind for kind in _REPLACED}.isdisjoint(clip.path.resolve().parents):
-            raise UserError(f"{clip.path}: lies among the files that this run replaces; choose other results")
-        video.content = contents.of(clip.path, clip.files())
-        if video.truth:
-            video.truth_content = contents.of(video.truth, datasets.truth_files(video.truth))
-        footage = _probe(clip, settings, settings.results / footage_file(frames, video))
-        video.length, video.size = len(footage), footage.size
+        if labels:
+            video.truth = Snapshot(path=labels)
+        if not {settings.results / kind for kind in _REPLACED}.isdisjoint(path.resolve().parents):
+            raise UserError(f"{path}: lies among the files that this run replaces; choose other results")
+        video.source = contents.snapshot(path, video.clip.files())
+        video.content = video.source.content
+        if labels:
+            video.truth = contents.snapshot(labels, datasets.truth_files(labels))
+            video.truth_content = video.truth.content + category_of(labels)  # A score records its category.
     except UserError as error:
         video.error = str(error)
     return video
 
 
-def _probe(clip: Clip, settings: Settings, remembered: Path) -> Footage:
-    if remembered.exists():
-        return Footage.model_validate_json(remembered.read_bytes())
-    from uvos.io.decode import probe
+def _probe(video: Video, frames: Step, settings: Settings) -> None:
+    """Fill in the video's length and size, and leave the rest of what is known of it in the cache."""
+    if video.error:
+        return
+    try:
+        footage = Footage.model_validate_json((settings.results / footage_file(frames, video)).read_bytes())
+    except FileNotFoundError, ValueError:
+        from uvos.io.decode import probe
 
-    footage = probe(clip.path, settings.frames)
-    write_text(remembered, footage.model_dump_json())
-    return footage
+        with video.source.steady(video.clip.files, may_grow=True):
+            footage = probe(video.path, settings.frames)
+        if not video.source.is_untouched(
+            video.clip.files
+        ):  # These may be more frames than were fingerprinted.
+            video.content = digest(video.content, footage.model_dump_json())
+        write_text(settings.results / footage_file(frames, video), footage.model_dump_json())
+    video.length, video.size = len(footage), footage.size
 
 
 def _demo(results: Path, contents: Contents) -> Path:

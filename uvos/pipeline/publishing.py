@@ -1,39 +1,90 @@
 """The jobs that write what users get for one clip. Each leaves a receipt in the cache as its output."""
 
-import json
+import time
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from uvos.errors import UserError
 from uvos.io.atomic import write_text
+from uvos.io.datasets import truth_files
+from uvos.outputs.manifest import Manifest, Part, Score, manifest_file, places
 from uvos.outputs.settings import OutputSettings
+from uvos.pipeline.gathering import scored_on
 from uvos.pipeline.plan import Plan, Task
+
+if TYPE_CHECKING:
+    from uvos.io.cache import CacheReader
 
 
 def publish(plan: Plan, task: Task, results: Path, threads: int) -> None:
+    from uvos.io.frames import damage_notes
     from uvos.outputs.publish import publish as write_outputs
-    from uvos.pipeline.computing import read_footage, readers
+    from uvos.pipeline.computing import mending, read_footage, readers
     from uvos.report.strip import save_strip
 
     video, receipt = plan.videos[task.clip], results / task.output
     if video.error:
         raise UserError(video.error)
-    # Unlike caches, masks have one place whatever made them, so earlier receipts stop being true.
-    for earlier in [*receipt.parent.glob("*.json"), *receipt.parent.glob("*.strip")]:
-        earlier.unlink()
-    stages = readers(plan, task, results)
-    tracks = stages[plan.last_step(task.key).name]
     footage, settings = read_footage(plan, video, results), OutputSettings(**plan.settings["outputs"])
-    objects = write_outputs(
-        results, task.key, video.clip, footage, tracks, stages["frames"], settings, threads
-    )
-    save_strip(results / task.strip, stages, video.length)
-    write_text(receipt, json.dumps({"objects": objects}))
+    lineage = plan.lineage(plan.variants[task.key].last)
+    jobs = [*(job for job in plan.stage_tasks(video) if job.key in lineage), task]
+
+    def write() -> Manifest:
+        stages = readers(plan, task, results)
+        tracks = stages[plan.last_step(task.key).name]
+        save_strip(results / task.strip, stages, footage.names)
+        notes = [*footage.notes, *damage_notes(stages["frames"], len(footage))]
+        part = Part(
+            key=task.part,
+            footage=footage.model_copy(update={"notes": notes}),
+            doubtful=_doubtful(tracks, footage.names),
+            benchmarks=[job.benchmark for job in jobs],
+            strip=str(task.strip),
+        )
+        return write_outputs(
+            results, task.key, video.name, video.source, part, tracks, stages["frames"], settings, threads
+        )
+
+    manifest = mending(plan, results, threads, write)
+    write_text(receipt, "{}")
+    # Unlike caches, masks have one place whatever made them, so the receipts of what they replaced go.
+    standing = {Path(part.strip).stem for part in manifest.parts}
+    for earlier in [*receipt.parent.glob("*.json"), *receipt.parent.glob("*.strip")]:
+        if earlier.stem not in standing:
+            earlier.unlink()
 
 
 def score(plan: Plan, task: Task, results: Path, threads: int) -> None:
     from uvos.scoring.sequence import score_sequence
 
-    video = plan.videos[task.clip]
+    video, stability = plan.videos[task.clip], plan.variants[task.key].stability
     assert video.truth
-    masks, stability = results / "masks" / task.key / video.name, plan.variants[task.key].stability
-    score_sequence(masks, video.truth, plan.protocol, video.name, stability).save(results / task.output)
+    with video.truth.steady(partial(truth_files, video.truth.path)):
+        masks = results / places(task.key, video.name)["png"]
+        figures = score_sequence(masks, video.truth.path, plan.protocol, video.listed_as, stability)
+    manifest = Manifest.read(results, task.key, video.name)
+    assert manifest
+    manifest.scores[scored_on(plan.title, plan.protocol)] = Score(
+        key=task.part,
+        title=plan.title,
+        among=sum(bool(each.truth) for each in plan.videos.values()),
+        sequence=video.listed_as,
+        truth=video.truth,
+        date=time.time(),
+        figures=asdict(figures),
+    )
+    write_text(results / manifest_file(task.key, video.name), manifest.text())
+    write_text(results / task.output, "{}")
+
+
+def _doubtful(tracks: CacheReader, names: list[str]) -> list[tuple[str, float]]:
+    """For each track that the method saw but did not believe, its likeliest frame and how likely."""
+    best: dict[int, tuple[str, float]] = {}
+    for frame, name in enumerate(names):
+        if "doubtful" in tracks.fields(frame):
+            for track, probability in tracks.get("doubtful", frame).tolist():
+                if probability > best.get(int(track), ("", -1))[1]:
+                    best[int(track)] = name, probability
+    return list(best.values())

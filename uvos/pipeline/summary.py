@@ -1,7 +1,7 @@
-"""About a run as a whole: run.yaml, videos.csv, the scores, the report and the closing lines."""
+"""About a whole results folder (videos.csv, the scores, the report) and a run (run.yaml, its last lines)."""
 
-import csv
 import json
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,33 +9,33 @@ import yaml
 
 from uvos import __version__
 from uvos.errors import UserError
-from uvos.io.atomic import atomic, write_text
-from uvos.io.text import cell
-from uvos.outputs.manifest import publishing
-from uvos.pipeline.content import sha256
-from uvos.pipeline.plan import Plan, Video, failure_file
-from uvos.report import run as report
+from uvos.io.atomic import write_text
+from uvos.io.fingerprints import sha256
+from uvos.outputs.draft import drafting, remove_if_empty
+from uvos.pipeline.gathering import SCORE_FILES, gather, scored_on
+from uvos.pipeline.holdings import Holdings
+from uvos.pipeline.ledger import LEDGER
+from uvos.pipeline.outcomes import failures, outcomes
+from uvos.pipeline.plan import Plan
+from uvos.pipeline.videos_table import VIDEOS, read_videos, write_videos
+from uvos.report.run import Video
 
+TABLES = "tables.md"
+_RUN, _REPORT = "run.yaml", "report.html"
 _SIGNATURE = "# Written by uvos"
-_FILES = ("run.yaml", "videos.csv", "report.html")
-_SCORES = ("summary.csv", "sequences.csv", "frames.csv")
 _LIBRARIES = ("torch", "numpy", "av")
 _LISTED = 20
-_UNFINISHED = "the run was interrupted, or a job was killed, perhaps for want of memory or time"
-
-
-def files(plan: Plan) -> list[str]:
-    labelled = any(video.truth for video in plan.videos.values())
-    return [*_FILES, *(f"scores/{name}/{file}" for name in plan.variants for file in _SCORES if labelled)]
 
 
 def check_ownership(results: Path) -> None:
-    """run.yaml is written first and signed, so without it, any file of these names is someone else's."""
-    signed = results / "run.yaml"
-    if signed.is_file() and signed.read_bytes().startswith(_SIGNATURE.encode()):
+    """Where no run has left its ledger or signed run.yaml, a file of these names is someone else's."""
+    signed = results / _RUN
+    if (results / LEDGER).exists() or (
+        signed.is_file() and signed.read_bytes().startswith(_SIGNATURE.encode())
+    ):
         return
-    scores = [path for file in _SCORES for path in results.glob(f"scores/*/{file}")]
-    for path in [*(results / file for file in _FILES), results / "tables.md", *scores]:
+    scores = [path for file in SCORE_FILES for path in results.glob(f"scores/*/{file}")]
+    for path in [*(results / file for file in (_RUN, VIDEOS, _REPORT, TABLES)), *scores]:
         if path.exists():
             raise UserError(f"{path}: not written by uvos; move it away or choose another results folder")
 
@@ -46,115 +46,94 @@ def write_summary(plan: Plan, output: Path) -> None:
 
 def summarise(plan: Plan, results: Path) -> str:
     """Describes whatever has been done, so it also serves after a failure. Returns the closing lines."""
-    from uvos.report.page import write_report
+    from uvos.report.page import render_report
 
     for earlier in (results / plan.summary).parent.glob("*.txt"):
         earlier.unlink()
-    _write_run(plan, results / "run.yaml")
-    costs = {key: _costs(plan, video, results) for key, video in plan.videos.items()}
-    outcomes = [_outcome(plan, video, results) for video in plan.videos.values()]
-    _write_videos(plan, outcomes, list(costs.values()), results / "videos.csv")
-    scores = [line for name in plan.variants for line in _write_scores(plan, name, results)]
-    every_cost = [cost for each in costs.values() for cost in each]
-    write_report(results, list(plan.variants), outcomes, every_cost, note=plan.note)
-
-    lines = [_found(outcome) for outcome in outcomes if not outcome.error]
-    if len(lines) > _LISTED:
-        empty = sum(not any(outcome.objects.values()) for outcome in outcomes if not outcome.error)
-        lines = [f"{len(lines)} videos done, {empty} with no moving object; videos.csv lists them"]
-    failures = [f"FAILED {outcome.clip.name}: {outcome.error}" for outcome in outcomes if outcome.error]
-    if failed := len(failures):
-        failures[_LISTED:] = ["videos.csv lists the rest"] if failed > _LISTED else []
-        failures.insert(0, f"{failed} of {len(outcomes)} videos failed; what was done is in {results}")
-    return "\n\n".join(filter(None, ["\n".join(lines), *scores, plan.note, "\n".join(failures)])) + "\n"
-
-
-def _found(outcome: report.Video) -> str:
-    words = {0: "no moving object", 1: "1 object"}
-    counts = [f"{words.get(count, f'{count} objects')} ({name})" for name, count in outcome.objects.items()]
-    return f"{outcome.clip.name}: {', '.join(counts)}"
-
-
-def _outcome(plan: Plan, video: Video, results: Path) -> report.Video:
-    from uvos.pipeline.computing import read_footage
-
-    tasks = {name: plan.publish_task(name, video) for name in plan.variants}
-    done = {name: task for name, task in tasks.items() if (results / task.output).exists()}
-    scored = not video.truth or all(
-        (results / plan.score_task(name, video).output).exists() for name in tasks
+    holdings = Holdings(results)
+    ledger, methods = (
+        holdings.ledger,
+        list(dict.fromkeys([*plan.variants, *(each for _, each, _ in holdings)])),
     )
-    error = video.error
-    if not error and not (done == tasks and scored):  # A job may have failed and then passed on a retry.
-        error = _last_words(results, video.id) or _last_words(results, None) or _UNFINISHED
-    return report.Video(
-        clip=video.clip,
-        footage=None if video.error else read_footage(plan, video, results),
-        objects={
-            name: json.loads((results / task.output).read_bytes())["objects"] for name, task in done.items()
-        },
-        strips={name: results / task.strip for name, task in done.items()},
-        truth=video.truth,
-        error=error.encode(errors="replace").decode(),
+    ledger.failures = failures(plan, holdings)
+    labelled = any(video.truth for video in plan.videos.values())
+    asked = scored_on(plan.title, plan.protocol) if labelled else None
+    sets = [each for method in methods for each in gather(method, holdings.of_method(method), asked)]
+    shown = asked or next((each.on for each in sets), "")
+    videos, costs = outcomes(plan, holdings, shown)
+
+    with drafting(results, "the summary") as draft:
+        figures = {each.folder: each.write(draft.folder) for each in sets}
+        folders = {each.method: draft.folder / each.folder for each in sets if each.on == shown}
+        others = [each for each in sets if each.on != shown]
+        page = render_report(results, methods, videos, costs, folders, others, plan.note)
+        write_text(draft.folder / _REPORT, page)
+        write_text(draft.folder / _RUN, _describe_run(plan))
+        write_videos(draft.folder / VIDEOS, methods, videos, read_videos(results), ledger.renames)
+        untouched = [TABLES] if TABLES in ledger.files and (results / TABLES).exists() else []
+        for file in (file for each in sets for file in each.unchanged(results, ledger.files)):
+            (draft.folder / file).unlink()
+            untouched.append(file)
+        ledger.files = draft.replace(ledger.files, untouched, insist=True)
+        ledger.describes, ledger.renames = holdings.fingerprint(), []
+        ledger.save(draft)
+    for method in methods:
+        remove_if_empty(results / "scores" / method)
+
+    scores = [figures[each.folder] for each in sets if each.on == asked and each.method in plan.variants]
+    return _closing_lines(plan, videos, scores, results)
+
+
+def about_names(plan: Plan) -> list[str]:
+    """A line for each result that is not where the user would look for it."""
+    paths = {video.name: video.path for video in plan.videos.values()}
+    lines = [
+        f"{paths[name]} is not known to be the footage that it was, so the earlier results of {name} are now "
+        f"named {to}, as in masks/<method>/{to}"
+        for name, to, aside in plan.renames
+        if aside
+    ]
+    renamed = [video for video in plan.videos.values() if video.name != video.listed_as]
+    return lines + _shortened([f"in these results, {each.path} is named {each.name}" for each in renamed])
+
+
+def _closing_lines(plan: Plan, videos: Sequence[Video], scores: list[str], results: Path) -> str:
+    """They are about this run's videos and methods alone."""
+    lengths = {video.name: video.length for video in plan.videos.values()}
+    own = [video for video in videos if video.clip.name in lengths]
+    done = [video for video in own if not video.error]
+    found = [_found(video, list(plan.variants), lengths[video.clip.name]) for video in done]
+    if len(done) > _LISTED:
+        empty, doubtful = sum(video.is_empty for video in done), [each for each in done if each.is_doubtful]
+        doubts = f", {len(doubtful)} doubtful" if doubtful else ""
+        found = [f"{len(done)} videos done, {empty} with no moving object{doubts}; videos.csv lists them"]
+        found += _shortened([_found(each, list(plan.variants), each.length) for each in doubtful])
+    notes = [f"{each.clip.name}: {note}" for each in done if each.footage for note in each.footage.notes]
+    failed = [f"FAILED {video.clip.name}: {video.error}" for video in own if video.error]
+    if failed:
+        failed = [
+            f"{len(failed)} of {len(own)} videos failed; what was done is in {results}",
+            *_shortened(failed),
+        ]
+    blocks = ["\n".join(found), "\n".join(_shortened(notes)), *scores, plan.note, "\n".join(failed)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _found(video: Video, methods: list[str], length: int) -> str:
+    verdicts = ", ".join(
+        f"{video.verdict(method)} ({method})" for method in methods if method in video.objects
     )
+    earlier = (
+        f", counting {video.length - length:,} frames from earlier runs" if video.length > length else ""
+    )
+    return f"{video.clip.name}: {verdicts}{earlier}"
 
 
-def _last_words(results: Path, clip: str | None) -> str:
-    file = results / failure_file(clip)
-    return file.read_text("utf-8", "replace") if file.exists() else ""
+def _shortened(lines: list[str]) -> list[str]:
+    return lines[:_LISTED] + ["videos.csv lists the rest"] * (len(lines) > _LISTED)
 
 
-def _costs(plan: Plan, video: Video, results: Path) -> list[report.Cost]:
-    """From the jobs' benchmarks, which are those of whichever run made each file."""
-    costs = []
-    for task in [*plan.stage_tasks(video), *(plan.publish_task(name, video) for name in plan.variants)]:
-        if (results / task.benchmark).exists():
-            for row in csv.DictReader((results / task.benchmark).read_text().splitlines(), delimiter="\t"):
-                # Snakemake measured the jobs of version 0.1.0, and missed the memory of short ones.
-                memory = 0.0 if row["max_rss"] in ("NA", "-") else float(row["max_rss"])
-                costs.append(report.Cost(task.rule, float(row["s"]), memory))
-    return costs
-
-
-def _write_videos(
-    plan: Plan, outcomes: list[report.Video], costs: list[list[report.Cost]], path: Path
-) -> None:
-    names = list(plan.variants)
-    others = names if len(names) > 1 else []
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        rows = csv.writer(file, lineterminator="\n")
-        counts = [f"objects_{name}" for name in others]
-        rows.writerow(["video", "status", "frames", "objects", *counts, "seconds", "error", "path"])
-        for outcome, spent in zip(outcomes, costs, strict=True):
-            rows.writerow(
-                [
-                    cell(outcome.clip.name),
-                    "failed" if outcome.error else "done",
-                    len(outcome.footage) if outcome.footage else None,
-                    *(outcome.objects.get(name) for name in [names[0], *others]),
-                    round(sum(cost.seconds for cost in spent), 1),
-                    cell(outcome.error),
-                    outcome.clip.path,
-                ]
-            )
-
-
-def _write_scores(plan: Plan, name: str, results: Path) -> list[str]:
-    files = [results / plan.score_task(name, video).output for video in plan.videos.values() if video.truth]
-    done = [file for file in files if file.exists()]
-    # No sequence has a hidden name. An empty draft withdraws earlier scores, which were of other masks.
-    with publishing(results, name, ".scores") as draft:
-        if not done:
-            return []
-        from uvos.scoring.sequence import SequenceScore
-        from uvos.scoring.summary import combine
-
-        title = plan.title if done == files else f"{plan.title}, only {len(done)} of {len(files)} sequences"
-        scores = combine(map(SequenceScore.load, done), title)
-        scores.write(draft / "scores" / name)
-    return [f"{name} on {scores}"]
-
-
-def _write_run(plan: Plan, path: Path) -> None:
+def _describe_run(plan: Plan) -> str:
     steps = plan.steps.values()
     weights = sorted({file for step in steps for file in step.weights.values()})
     record = {
@@ -166,4 +145,4 @@ def _write_run(plan: Plan, path: Path) -> None:
         "caches": [f"{step.name}/{step.key}" for step in steps],
         "notes": [line for variant in plan.variants.values() for line in variant.mismatches],
     }
-    write_text(path, f"{_SIGNATURE}\n{yaml.safe_dump(record, sort_keys=False, allow_unicode=True)}")
+    return f"{_SIGNATURE}\n{yaml.safe_dump(record, sort_keys=False, allow_unicode=True)}"

@@ -16,6 +16,7 @@ from uvos.io.footage import Footage
 from uvos.io.frames import resize_labels
 from uvos.io.masks import open_masks, read_mask
 from uvos.io.text import cell
+from uvos.outputs.manifest import reopen
 from uvos.outputs.overlay import draw_objects
 from uvos.report.chart import Chart, chart
 from uvos.report.run import Video
@@ -75,10 +76,9 @@ def look_closely(
         )
     panels = {}
     for method in methods:
-        strip = video.strips.get(method)
         panels[method] = Panel(
             overlay_link(results, method, name),
-            json.loads(strip.read_text()) if strip and strip.exists() else None,
+            _strip(video.strips.get(method)),
             _worst(results / "masks" / method / name, video, j.get(method, {}), protocol),
         )
     return Detail(video, plot, panels)
@@ -89,12 +89,25 @@ def overlay_link(results: Path, method: str, sequence: str) -> str | None:
     return quote(overlay) if (results / overlay).exists() else None
 
 
+def _strip(file: Path | None) -> dict[str, Any] | None:
+    try:
+        return json.loads(file.read_bytes()) if file else None
+    except OSError, ValueError:  # It lies in the cache.
+        return None
+
+
 def _coverage(table: Path, footage: Footage, frames: Mapping[str, int]) -> dict[int, float]:
     shares = dict.fromkeys(range(len(footage)), 0.0)
     try:
         for row in read_rows(table):
             shares[frames[row["frame"]]] += 100 * int(row["area"]) / (footage.size[0] * footage.size[1])
-    except OSError, KeyError, TypeError, ValueError:  # The table is the user's to edit or delete.
+    except (
+        OSError,
+        KeyError,
+        TypeError,
+        ValueError,
+        ZeroDivisionError,
+    ):  # The table is the user's to edit or delete.
         return {}
     return shares
 
@@ -107,10 +120,11 @@ def _worst(masks: Path, video: Video, j: Mapping[int, float], protocol: Protocol
     shape, comparisons = thumbnail_shape(footage.size), []
     try:
         truth, found = read_truth(video.truth, protocol), open_masks(masks)
+        readable = reopen(video.clip.path, footage)
         for part in np.array_split(list(j), min(len(j), _WORST_FRAMES)):
             frame = min(part.tolist(), key=j.__getitem__)
             name = footage.names[frame]
-            [rgb] = read_frames(video.clip.path, footage, range(frame, frame + 1), shape)
+            [rgb] = read_frames(video.clip.path, readable, range(frame, frame + 1), shape)
             pair = truth.read(name), read_mask(found / f"{name}.png")
             drawn = (draw_objects(rgb, resize_labels(ids.astype(np.int32), shape)) for ids in pair)
             comparisons.append(Comparison(name, j[frame], *map(inline, drawn)))

@@ -7,10 +7,9 @@ from typing import Any, cast
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from uvos.io.atomic import write_text
 from uvos.io.datasets import Protocol
 from uvos.report.detail import Detail, look_closely, overlay_link
-from uvos.report.run import Cost, Video
+from uvos.report.run import Cost, ScoreLink, Video
 from uvos.report.scores import MethodScores
 from uvos.scoring.published import comparable
 
@@ -29,16 +28,25 @@ _MEASURES = {
     "precision": "Precision",
     "recall": "Recall",
     "f_measure": "F-measure",
+    "specificity": "Specificity",
+    "fpr": "FPR",
+    "fnr": "FNR",
+    "pwc": "PWC",
+    "false_alarm_rate": "Idle frames with an object",
 }
 
 
-def write_report(
-    results: Path, methods: Sequence[str], videos: Sequence[Video], costs: Sequence[Cost], note: str = ""
-) -> None:
-    folders = {method: results / "scores" / method for method in methods if any(v.truth for v in videos)}
-    scores = {
-        method: MethodScores(path) for method, path in folders.items() if (path / "summary.csv").exists()
-    }
+def render_report(
+    results: Path,
+    methods: Sequence[str],
+    videos: Sequence[Video],
+    costs: Sequence[Cost],
+    folders: Mapping[str, Path],
+    other_scores: Sequence[ScoreLink] = (),
+    note: str = "",
+) -> str:
+    """``folders`` has, by method, the scores to set side by side."""
+    scores = {method: MethodScores(folder) for method, folder in folders.items()}
     summary = next((each.summary for each in scores.values()), {})
     protocol = cast(Protocol, summary.get("protocol", "own"))
     details = _details(results, methods[:MOST_DETAILED_METHODS], videos, scores, protocol)
@@ -54,6 +62,7 @@ def write_report(
         methods=methods,
         videos=videos,
         scores=scores,
+        other_scores=other_scores,
         summary=summary,
         measures={key: label for key, label in _MEASURES.items() if summary.get(key)},
         published=comparable(summary["dataset"], protocol) if summary else [],
@@ -63,7 +72,7 @@ def write_report(
         overlay=lambda method, video: overlay_link(results, method, video.clip.name),
         stages=_stages(costs),
     )
-    write_text(results / "report.html", page.encode(errors="replace").decode())
+    return page.encode(errors="replace").decode()
 
 
 def _details(
@@ -76,8 +85,10 @@ def _details(
     """The lowest scores first; without ground truth, the videos in which something moves."""
 
     def priority(video: Video) -> tuple[float, bool]:
-        figures = (scores[method].jf(video.clip.name) for method in methods if method in scores)
-        return min((jf for jf in figures if jf is not None), default=101), not any(video.objects.values())
+        figures = (scores[method].headline(video.clip.name) for method in methods if method in scores)
+        return min((each for each in figures if each is not None), default=101), not any(
+            video.objects.values()
+        )
 
     finished = [video for video in videos if video.footage and video.objects.keys() & set(methods)]
     chosen = sorted(finished, key=priority)[:MOST_DETAILED_VIDEOS]

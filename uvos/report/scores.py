@@ -15,13 +15,17 @@ class MethodScores:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.summary = next(read_rows(folder / "summary.csv"))
-        self._jf = defaultdict(list)
+        cdnet = self.summary["protocol"] == "cdnet"
+        column, self.headline_label = ("f_measure", "F-measure") if cdnet else ("jf_mean", "J&F")
+        categories = folder / "categories.csv"
+        self.categories = list(read_rows(categories)) if cdnet and categories.exists() else []
+        self._headlines = defaultdict(list)
         for row in read_rows(folder / "sequences.csv"):
-            if row["jf_mean"]:
-                self._jf[row["sequence"]].append(float(row["jf_mean"]))
+            if row[column]:
+                self._headlines[row["sequence"]].append(float(row[column]))
 
-    def jf(self, sequence: str) -> float | None:
-        values = self._jf.get(cell(sequence))
+    def headline(self, sequence: str) -> float | None:
+        values = self._headlines.get(cell(sequence))
         return fmean(values) if values else None
 
     def j_by_frame(self, sequences: Collection[str]) -> dict[str, dict[str, float]]:

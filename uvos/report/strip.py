@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -18,9 +18,9 @@ from uvos.io.frames import resize, unpack_image
 _THUMBNAIL_SIDE = 360
 
 
-def save_strip(file: Path, readers: Mapping[str, CacheReader], length: int) -> None:
+def save_strip(file: Path, readers: Mapping[str, CacheReader], names: Sequence[str]) -> None:
     """``readers`` are a method's stages by name, in the order in which they ran."""
-    frame = length // 2 // VIEW_EVERY * VIEW_EVERY
+    frame = len(names) // 2 // VIEW_EVERY * VIEW_EVERY
     rgb = unpack_image(readers["frames"].get("image", frame))
     shape = thumbnail_shape(rgb.shape)
     pictures = {"frame": resize(rgb, shape)}
@@ -33,7 +33,9 @@ def save_strip(file: Path, readers: Mapping[str, CacheReader], length: int) -> N
     *_, tracks = readers.values()
     light = resize(np.where(tracks.get("labels", frame), np.float32(1), np.float32(0.15)), shape)
     pictures["result"] = (pictures["frame"] * light[..., None]).astype(np.uint8)
-    write_text(file, json.dumps({"frame": frame, "pictures": {k: inline(v) for k, v in pictures.items()}}))
+    write_text(
+        file, json.dumps({"frame": names[frame], "pictures": {k: inline(v) for k, v in pictures.items()}})
+    )
 
 
 def thumbnail_shape(size: tuple[int, ...]) -> tuple[int, int]:

@@ -10,6 +10,8 @@ from uvos.stage import Section, Stage
 class TrackSettings(Section):
     threshold: float = 0.4
     """The speed above which a pixel moves."""
+    doubt: float = 0
+    """If above 0, the probability with which what moves is doubted instead of labelled."""
     wait_for: str = ""
     """A file that must exist before a range other than the first ends, so that tests can interrupt one."""
 

@@ -1,0 +1,44 @@
+"""The table of objects: a row for each object in each frame."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from uvos.io.text import cell
+from uvos.outputs.objects import Region
+
+type Objects = list[tuple[Region, float]]
+"""Those of one frame, each with its confidence."""
+
+_COLUMNS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence"
+
+
+def write_table(file: Path, frames: Iterable[tuple[str, float, Objects]]) -> None:
+    """``frames`` gives the name, time and objects of each."""
+    with file.open("w", newline="", encoding="utf-8") as out:
+        rows = csv.writer(out, lineterminator="\n")
+        rows.writerow(_COLUMNS.split(","))
+        for name, time, objects in frames:
+            for region, confidence in objects:
+                box = region.left, region.top, region.width, region.height
+                x, y = (round(value, 2) for value in region.centroid)
+                rows.writerow(
+                    [cell(name), round(time, 6), region.id, *box, x, y, region.area, round(confidence, 3)]
+                )
+
+
+def read_table(file: Path) -> Iterator[tuple[str, float, Objects]]:
+    """What was written, but for the frames without objects, and with names as ``cell`` left them."""
+    with file.open(newline="", encoding="utf-8") as lines:
+        rows = csv.reader(lines)
+        if next(rows, None) != _COLUMNS.split(","):
+            raise ValueError(f"{file} is no table of objects")
+        for (name, time), own in groupby(rows, key=lambda row: row[:2]):
+            yield name, float(time), [_object(*row[2:]) for row in own]
+
+
+def _object(*cells: str) -> tuple[Region, float]:
+    id_, left, top, width, height, x, y, area, confidence = map(float, cells)
+    region = Region(int(id_), int(left), int(top), int(width), int(height), (x, y), int(area))
+    return region, confidence

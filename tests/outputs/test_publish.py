@@ -162,7 +162,13 @@ def test_the_zip_holds_the_same_files_and_replaces_the_folder(tmp_path):
 
 def test_exports(tmp_path):
     source = counting(tmp_path / "in.mp4", 3)
-    publish(tmp_path, boxes(3), source=source, exports=["mot", "youtube_vis", "cutouts"])
+    publish(
+        tmp_path,
+        boxes(3),
+        footage=dict(read_all(source)[0]),
+        source=source,
+        exports=["mot", "youtube_vis", "cutouts"],
+    )
     assert (tmp_path / "exports/mot/m/a {b}.txt").read_text().split()[2] == "2,2,41,29,20,16,0.500,-1,-1,-1"
     _, brief = json.loads((tmp_path / "exports/youtube_vis/m/a {b}.json").read_text())["annotations"]
     assert (brief["bboxes"], brief["areas"]) == ([None, [40, 28, 20, 16], None], [None, 320, None])

@@ -162,8 +162,7 @@ def test_a_run_into_released_results_keeps_and_describes_them(run):
 def test_doubts_and_notes_on_the_footage_reach_the_table_the_report_and_the_console(run):
     results = run.root / "results"
     write_frames(run.root / "input/faint", FRAMES)
-    write_frames(run.root / "input/still", [FRAMES[0]] * 3)
-    run.edit("uvos/io/footage.py", "notes: list[str] = []", 'notes: list[str] = ["=2 <frames> were lost"]')
+    write_frames(run.root / "input/still", [28_500 + 4 * np.uint16(FRAMES[0, ..., 1])] * 3)
     console = run.run(input="input", toy="{tracks.doubt: 0.93}")
     faint, still = videos(results).values()
     assert [(row["status"], row["objects"], row["doubtful"]) for row in (faint, still)] == [
@@ -173,6 +172,7 @@ def test_doubts_and_notes_on_the_footage_reach_the_table_the_report_and_the_cons
     (line,) = re.findall("^faint: doubt.*", console, re.M)
     for text in (faint["uvos_notes"], report(results)["faint"][-1], line):
         assert re.search("doubtful.*0.93.*a higher fusion.sensitivity", text) and "no moving" not in text
-    assert still["uvos_notes"] == "'=2 <frames> were lost" and "still: =2 <frames> were lost" in console
-    assert report(results)["still"][-1] == "no moving object; =2 <frames> were lost"
+    note = still["uvos_notes"]
+    assert "stretched" in note and f"still: {note}" in console
+    assert report(results)["still"][-1] == f"no moving object; {note}"
     assert (results / "report.html").read_text().count("no moving object") == 2

@@ -9,6 +9,7 @@ import logging
 import os
 import resource
 import sys
+import threading
 import time
 from contextlib import ExitStack, suppress
 from functools import cache, partialmethod
@@ -58,6 +59,7 @@ def main(plan_file: str, output: str, log: str, threads: str, *seats: str) -> in
     label = f"{rule} of {plan.videos[task.clip].name}" if task else rule
     limit_threads(int(threads))
     os.environ["UVOS_DEVICE"] = plan.settings["device"]
+    tqdm.set_lock(threading.RLock())  # Its own is a named semaphore, which `leave` would leak.
     if task:  # Other jobs name their own bars.
         tqdm.__init__ = partialmethod(tqdm.__init__, desc=label)  # type: ignore[method-assign, assignment]
     _log.info("%s, with threads: %s", label, threads)

@@ -114,6 +114,15 @@ def test_an_earlier_part_keeps_its_rows_though_its_table_and_masks_were_taken_aw
     assert list(contents(tmp_path / "kept").values()) == [overlay]
 
 
+def test_a_part_whose_export_was_deleted_is_no_longer_up_to_date(tmp_path, video):
+    footage, tracks = reopen(video, pick(probe(video, FrameSettings()), range(4))), Tracks(boxes(), {})
+    source, first = Contents(tmp_path / "none").snapshot(video), Part(key="first", footage=footage)
+    publisher.publish(tmp_path, "m", "a {b}", source, first, tracks, tracks, OutputSettings(exports=["mot"]))
+    assert "first" in publish_part(tmp_path, video, range(4, 8), boxes()).job_keys()
+    (tmp_path / "exports/mot/m/a {b}.txt").unlink()
+    assert "first" not in publish_part(tmp_path, video, range(4, 8), boxes()).job_keys()
+
+
 def fail_at(monkeypatch, turn, failure):
     """Have one of the calls that need room on the disk fail."""
     calls = count()

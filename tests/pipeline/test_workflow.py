@@ -141,6 +141,7 @@ def test_a_job_and_its_relay_do_not_outlive_each_other(stalled, victim):
 
 def test_a_second_run_hears_that_one_is_going_on(checkout, stalled, tmp_path):
     console = checkout.run(status=1, input="square", results=tmp_path / "results")
+    assert "publish:square" in checkout.pending(input="square", results=tmp_path / "results")
     (tmp_path / "gate").touch()
     stalled.communicate(timeout=60)
     assert "another run is going on" in console.splitlines()[-1] and "unlock" not in console
@@ -205,7 +206,7 @@ def test_a_lone_clip_takes_every_core_and_a_gpu_and_can_be_reported(checkout, tm
 @pytest.mark.parametrize(
     ("config", "words"),
     [
-        ({"input": "2024_01"}, "input=./2024_01"),
+        ({"input": "2024_01"}, "2024_01: no such file"),
         ({"input": "nowhere"}, "nowhere: no such file"),
         ({"input": "square", "flow": "{model: flownet2}"}, "weights.flownet2 is not set"),
         ({"input": "square", "results": "."}, "videos.csv: not written by uvos"),

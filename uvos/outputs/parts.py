@@ -1,6 +1,7 @@
 """Adding one run's frames to those that earlier runs published for the same footage."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from uvos.errors import UserError
 from uvos.io.decode import read_frames
 from uvos.io.footage import Footage
 from uvos.io.frames import resize_labels, unpack_image
-from uvos.io.masks import MOST_PALETTE_OBJECTS, open_masks, read_mask
+from uvos.io.masks import MOST_PALETTE_OBJECTS, mask_path, open_masks, read_mask
 from uvos.io.text import cell
 from uvos.outputs.draft import checksum, is_present
 from uvos.outputs.manifest import Manifest, Part, files_in, join, pick, places, reopen, table_copy
@@ -67,6 +68,16 @@ class Earlier:
         return bool(files) and all(
             self.files[name] in (None, checksum(self._results / name)) for name in files
         )
+
+    def mask_file(self, name: str) -> str:
+        return str(mask_path(Path(self._places["png"]), name))
+
+    def had(self, name: str, labels: np.ndarray, png: bytes) -> bool:
+        """Whether this very mask was published before. The checksum still tells once the file is edited."""
+        if self.files.get(self.mask_file(name)) == zlib.crc32(png):
+            return True
+        before = self.mask(name) if name in self.replaced else None
+        return before is not None and np.array_equal(before, labels)
 
     def mask(self, name: str) -> np.ndarray | None:
         """None if it is gone or unreadable."""

@@ -5,13 +5,10 @@ table, is written anew from those frames and the ones that stay from earlier run
 """
 
 import io
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
-
-import numpy as np
 
 from uvos.errors import UserError
 from uvos.io.clips import Clip
@@ -61,16 +58,21 @@ def publish(
         # The old overlay or export may be all that is left of frames whose masks are gone.
         precious = [name for kind in kinds & {"overlay", "youtube_vis"} for name in earlier.held[kind]]
         listed = {**earlier.files, **dict.fromkeys(precious if earlier.missing else ())}
-        repacked = not earlier.held[settings.masks]
+        files = draft.replace(listed, outputs.untouched)
+        # An earlier run, repeated, has something to write if any of its files is no longer there.
+        thinned = not earlier.held[settings.masks] or not all(
+            (results / name).exists() for name in earlier.files.keys() - files.keys()
+        )
+        staying = [each.model_copy(update={"key": ""}) if thinned else each for each in earlier.parts]
         scores = earlier.manifest.scores if earlier.manifest else {}
         recorded = part.model_copy(update={"footage": pick(part.footage, range(len(part.footage)))})
         manifest = Manifest(
             source=source,
             results=results,
-            parts=[*(_outdated(each, earlier.missing, repacked) for each in earlier.parts), recorded],
+            parts=[*staying, recorded],
             objects=len(whole.ids),
             scores={on: score for on, score in scores.items() if changed.isdisjoint(score.figures["frames"])},
-            files=draft.replace(listed, outputs.untouched),
+            files=files,
         )
         if earlier.manifest:
             manifest.former_name = earlier.manifest.former_name
@@ -78,11 +80,6 @@ def publish(
     for kind in ("png", "cutouts"):
         remove_if_empty(results / place[kind])
     return manifest
-
-
-def _outdated(part: Part, missing: set[str], repacked: bool) -> Part:
-    """Without its key if its own run, repeated, would have something to write."""
-    return part.model_copy(update={"key": ""}) if repacked or missing & set(part.footage.names) else part
 
 
 class _Outputs:
@@ -102,16 +99,13 @@ class _Outputs:
 
         def written(store: Callable[[str, bytes], object]) -> Iterator[tuple[str, float, Objects]]:
             for name, time, mask in zip(whole.footage.names, whole.footage.times, whole, strict=True):
-                file = str(mask_path(Path(self._place["png"]), name))
                 if name in earlier.names and not rewrite:
-                    self.untouched += [file] * (name not in earlier.missing)
+                    if name not in earlier.missing:
+                        self.untouched.append(earlier.mask_file(name))
                 elif mask.labels is not None:
                     write_mask(png := io.BytesIO(), mask.labels, highest)
                     store(name, png.getvalue())
-                    if name not in earlier.names and not (
-                        earlier.files.get(file) == zlib.crc32(png.getvalue())
-                        or (name in earlier.replaced and np.array_equal(earlier.mask(name), mask.labels))  # type: ignore[arg-type]
-                    ):
+                    if name not in earlier.names and not earlier.had(name, mask.labels, png.getvalue()):
                         changed.add(name)
                 yield name, time, mask.objects
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from uvos.io.clips import Clip, natural_order
 from uvos.io.datasets import truth_files
+from uvos.io.fingerprints import Snapshot
 from uvos.outputs.manifest import join
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.ledger import Failure
@@ -38,44 +39,42 @@ def outcomes(plan: Plan, holdings: Holdings, scored_on: str) -> tuple[list[Video
     failed, planned = holdings.ledger.failures, {video.name: video for video in plan.videos.values()}
     videos, every_cost = [], []
     for name in sorted({*holdings.sequences, *failed}, key=natural_order):
-        failure, manifests = failed.get(name), holdings.sequences.get(name)
-        if failure and not manifests:
-            videos.append(Video(Clip(name, failure.path), error=failure.error, length=failure.frames))
-        elif manifests:
-            parts = [part for manifest in manifests.values() for part in manifest.parts]
-            footage = join([part.footage for part in parts])
-            source = planned[name].source if name in planned else holdings.source(name)
-            clip = Clip(name, source.path)
-            costs = list(_costs(holdings.results, [file for part in parts for file in part.benchmarks]))
-            every_cost += costs
-            scores = [each.scores[scored_on] for each in manifests.values() if scored_on in each.scores]
-            labels = planned[name].truth if name in planned else None
-            labels = labels or next((score.truth for score in scores), None)
-            as_scored = (
-                labels
-                and source.is_untouched(clip.files)
-                and labels.is_untouched(partial(truth_files, labels.path))
-            )
-            videos.append(
-                Video(
-                    clip=clip,
-                    footage=footage,
-                    objects={method: each.objects for method, each in manifests.items()},
-                    strips={
-                        method: holdings.results / each.parts[-1].strip for method, each in manifests.items()
-                    },
-                    truth=labels.path if labels and as_scored else None,
-                    error=failure.error if failure else "",
-                    doubtful={
-                        method: [probability for part in each.parts for _, probability in part.doubtful]
-                        for method, each in manifests.items()
-                    },
-                    length=len(footage),
-                    seconds=sum(cost.seconds for cost in costs) + max(m.seconds for m in manifests.values()),
-                    former_name=holdings.latest(name).former_name,
-                )
-            )
+        error = failed[name].error if name in failed else ""
+        if name not in holdings.sequences:
+            videos.append(Video(Clip(name, failed[name].path), error=error, length=failed[name].frames))
+            continue
+        manifests = holdings.sequences[name]
+        parts = [part for manifest in manifests.values() for part in manifest.parts]
+        footage = join([part.footage for part in parts])
+        costs = list(_costs(holdings.results, [file for part in parts for file in part.benchmarks]))
+        if name in planned:
+            source, labels = planned[name].source, planned[name].truth
+        else:
+            scores = (each.scores[scored_on] for each in manifests.values() if scored_on in each.scores)
+            source, labels = holdings.source(name), next((score.truth for score in scores), None)
+        clip = Clip(name, source.path)
+        video = Video(
+            clip=clip,
+            footage=footage,
+            objects={method: each.objects for method, each in manifests.items()},
+            strips={method: holdings.results / each.parts[-1].strip for method, each in manifests.items()},
+            truth=_as_scored(labels) if labels and source.is_untouched(clip.files) else None,
+            error=error,
+            doubtful={
+                method: [probability for part in each.parts for _, probability in part.doubtful]
+                for method, each in manifests.items()
+            },
+            length=len(footage),
+            seconds=sum(cost.seconds for cost in costs) + max(each.seconds for each in manifests.values()),
+            former_name=holdings.latest(name).former_name,
+        )
+        videos.append(video)
+        every_cost += costs
     return videos, every_cost
+
+
+def _as_scored(labels: Snapshot) -> Path | None:
+    return labels.path if labels.is_untouched(partial(truth_files, labels.path)) else None
 
 
 def _last_words(results: Path, clip: str | None) -> str:

@@ -1,4 +1,6 @@
+import json
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -155,10 +157,8 @@ def test_saved_results_of_zipped_masks_combine_to_the_same_tables(masks, root, t
         save(masks / name, [blobs(rng, (40, 60), 4) for _ in stems], stems)
         zipped = tmp_path / "zipped" / name
         shutil.make_archive(zipped, "zip", masks / name)
-        score_sequence(zipped, root / "Testset" / name / "GroundTruth", "fbms", name).save(
-            tmp_path / "a.json"
-        )
-        results.append(SequenceScore.load(tmp_path / "a.json"))
+        scored = score_sequence(zipped, root / "Testset" / name / "GroundTruth", "fbms", name)
+        results.append(SequenceScore.from_fields(json.loads(json.dumps(asdict(scored)))))
     direct = score(masks, root)
     combine(results, direct.summary.dataset[0]).write(tmp_path)
     for name in ("summary", "sequences", "frames"):

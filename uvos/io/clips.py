@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uvos.errors import UserError
-from uvos.io.footage import FRAME_FORMATS
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif"),
@@ -17,6 +16,7 @@ VIDEO_SUFFIXES = {
 }
 TIFF_SUFFIXES = {".tif", ".tiff"}
 FRAME_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
+FRAME_FORMATS = "JPEG, PNG, BMP, TIFF, WebP, PGM or PPM"
 MANIFESTS = ".manifests"
 """The folder that records what was published, and so marks a results folder."""
 

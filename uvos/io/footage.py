@@ -13,7 +13,6 @@ from uvos.errors import UserError
 from uvos.io.timecode import Seconds
 from uvos.stage import Section, Stage
 
-FRAME_FORMATS = "JPEG, PNG, BMP, TIFF, WebP, PGM or PPM"
 MIN_SIDE = 16
 MAX_SIDE = 16384
 MAX_PIXELS = 80_000_000

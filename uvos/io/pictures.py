@@ -11,8 +11,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from uvos.errors import UserError
 from uvos.io import levels
-from uvos.io.clips import distinct_names, frame_files
-from uvos.io.footage import FRAME_FORMATS, Footage, FrameSettings, Levels, check_size, select
+from uvos.io.clips import FRAME_FORMATS, distinct_names, frame_files
+from uvos.io.footage import Footage, FrameSettings, Levels, check_size, select
 from uvos.io.frames import resize
 from uvos.io.stills import is_stack, open_picture, pages
 

@@ -13,7 +13,7 @@ from PIL import Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import STRIPBYTECOUNTS, STRIPOFFSETS, TiffImageFile
 
 from uvos.errors import UserError
-from uvos.io.footage import FRAME_FORMATS
+from uvos.io.clips import FRAME_FORMATS
 
 _TIFFS_TO_OPEN, _PAIRS_TO_COMPARE = 32, 5
 _THUMBNAIL_SIDE = 64  # pixels

@@ -1,16 +1,14 @@
 """The score of one sequence under each protocol. The workflow, ``uvos score`` and the API all come here."""
 
-import json
 import zipfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from uvos.errors import UserError
-from uvos.io.atomic import atomic
 from uvos.io.cdnet import category_of
 from uvos.io.datasets import Protocol
 from uvos.io.masks import open_masks, read_mask
@@ -47,14 +45,6 @@ class SequenceScore:
     category: str = ""
     pixels: list[Confusion] = field(default_factory=list)
     """By scored frame, under cdnet."""
-
-    def save(self, path: Path) -> None:
-        with atomic(path) as partial:
-            partial.write_text(json.dumps(asdict(self)))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls.from_fields(json.loads(path.read_text()))
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:

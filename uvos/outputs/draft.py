@@ -36,6 +36,8 @@ class Draft:
         self._results, self._home = results, home
         self._kept = Path(KEPT, time.strftime("%Y-%m-%d_%H.%M.%S"))
         self._moves: list[tuple[Path, Path]] = []
+        self._occupied: dict[Path, bool] = {}
+        """For each end of a move, whether the moves so far leave anything there."""
 
     def replace(self, listed: Listing, keep: Collection[str] = (), insist: bool = False) -> Listing:
         """Have the files in ``folder`` take the place of those ``listed``, but for the ones to ``keep``.
@@ -63,7 +65,7 @@ class Draft:
                         "move it away or choose another results folder"
                     )
                 self.move(name, self._kept / name)
-            self._moves.append((self.folder / name, place))
+            self._queue(self.folder / name, place)
         return {name: listed[name] for name in keep} | new
 
     def record(self, name: str | Path, content: str | Path) -> None:
@@ -74,19 +76,23 @@ class Draft:
         else:
             write_text(file, content)
         self.discard(name)
-        self._moves.append((file, self._results / name))
+        self._queue(file, self._results / name)
 
     def move(self, name: str | Path, to: str | Path) -> None:
-        self._moves.append((self._results / name, self._results / to))
+        self._queue(self._results / name, self._results / to)
 
     def discard(self, name: str | Path) -> None:
         """Whatever is there once the moves so far are made."""
         place = self._results / name
-        if next((to == place for at, to in reversed(self._moves) if place in (at, to)), place.exists()):
+        if self._occupied.get(place, place.exists()):
             self._drop(name)
 
     def _drop(self, name: str | Path) -> None:
-        self._moves.append((self._results / name, self._home / f"old-{len(self._moves)}"))
+        self._queue(self._results / name, self._home / f"old-{len(self._moves)}")
+
+    def _queue(self, at: Path, to: Path) -> None:
+        self._moves.append((at, to))
+        self._occupied |= {at: False, to: True}
 
     def _is_ours(self, name: str, listed: Listing) -> bool:
         """An empty file is what a power cut leaves of one of ours."""

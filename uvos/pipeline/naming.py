@@ -25,6 +25,7 @@ class Naming:
         for name, failure in holdings.ledger.failures.items():
             if name not in holdings.sequences and os.path.lexists(failure.path):
                 self._at.setdefault(failure.path, []).append(name)
+        self._methods = {method for _, method, _ in holdings}
         self._taken = {name.casefold() for names in self._at.values() for name in names}
         self.renames: list[Rename] = []
         """What must happen to earlier results before the names hold, in order."""
@@ -102,10 +103,9 @@ class Naming:
     def _unused(self, wanted: str) -> str:
         """Nor by a file of the user's."""
         results = self._holdings.results
-        methods = {method for own in self._holdings.sequences.values() for method in own}
         numbered = (wanted if copy == 1 else f"{wanted}_{copy}" for copy in count(1))
         for (name,) in (distinct_names([each], [each]) for each in numbered):
-            files = (results / place for method in methods for place in places(method, name).values())
+            files = (results / place for method in self._methods for place in places(method, name).values())
             if name.casefold() not in self._taken and not any(map(os.path.lexists, files)):
                 break
         self._taken.add(name.casefold())

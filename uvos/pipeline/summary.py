@@ -87,14 +87,18 @@ def summarise(plan: Plan, results: Path) -> str:
 def about_names(plan: Plan) -> list[str]:
     """A line for each result that is not where the user would look for it."""
     paths = {video.name: video.path for video in plan.videos.values()}
-    lines = [
+    moved = [
         f"{paths[name]} is not known to be the footage that it was, so the earlier results of {name} are now "
         f"named {to}, as in masks/<method>/{to}"
         for name, to, aside in plan.renames
         if aside
     ]
-    renamed = [video for video in plan.videos.values() if video.name != video.listed_as]
-    return lines + _shortened([f"in these results, {each.path} is named {each.name}" for each in renamed])
+    renamed = [
+        f"in these results, {video.path} is named {video.name}"
+        for video in plan.videos.values()
+        if video.name != video.listed_as
+    ]
+    return _shortened(moved) + _shortened(renamed)
 
 
 def _closing_lines(plan: Plan, videos: Sequence[Video], scores: list[str], results: Path) -> str:

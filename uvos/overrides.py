@@ -4,6 +4,7 @@ Values are left as text, for each setting to read by its own type. YAML's guess 
 202401 of ``2024_01``. It imports nothing heavy.
 """
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -51,6 +52,9 @@ def read_assignment(assignment: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in assignment.partition("="))
     if not (key and equals):
         raise UserError(f"{assignment}: expected KEY=VALUE, such as frames.stride=2")
+    if text.startswith('"'):
+        with suppress(ValueError):  # As `uvos run` quotes a name. YAML would refuse one that is not UTF-8.
+            return merge({key: json.loads(text)})
     if text.startswith(("[", "{", '"', "'")):
         with suppress(yaml.YAMLError, UnicodeError):  # "[2024] lake.mp4" is a name after all.
             if node := yaml.compose(text, yaml.CSafeLoader):

@@ -171,3 +171,21 @@ def test_a_kill_at_any_moment_is_undone(tmp_path, monkeypatch):
             break
         assert contents(tmp_path) == before
     assert turn > 15 and len(masks(tmp_path)) == 3 and masks(tmp_path).any((1, 2)).all()
+
+
+def test_masks_unpacked_beside_the_zip_do_not_hide_the_rest_from_the_next_part(tmp_path, video):
+    archive = tmp_path / "masks/m/a {b}.zip"
+    publish_part(tmp_path, video, range(4), boxes(), masks="zip", overlays=False)
+    ZipFile(archive).extract("00001.png", archive.with_suffix(""))
+    publish_part(tmp_path, video, range(4, 6), boxes(2), masks="zip", overlays=False)
+    assert ZipFile(archive).namelist() == [f"{frame:05d}.png" for frame in range(6)]
+
+
+def test_a_mask_that_was_taken_away_can_be_put_back_between_parts(tmp_path, video):
+    mask = tmp_path / "masks/m/a {b}/00000.png"
+    publish_part(tmp_path, video, range(2), boxes(2), overlays=False)
+    away = mask.rename(tmp_path / "away.png")
+    publish_part(tmp_path, video, range(2, 4), boxes(2), overlays=False)
+    away.rename(mask)
+    publish_part(tmp_path, video, range(4, 6), boxes(2), overlays=False)
+    assert np.array_equal(masks(tmp_path) > 0, np.concatenate([boxes(2)] * 3) > 0)

@@ -2,14 +2,17 @@
 
 import csv
 import html
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.io.samples import encode, read_all
+from tests.pipeline import checkout
 from tests.pipeline.checkout import Checkout, contents, read_masks, rows, sliding_square, videos, write_frames
 from tests.released.footage import write_footage
 
@@ -176,3 +179,28 @@ def test_doubts_and_notes_on_the_footage_reach_the_table_the_report_and_the_cons
     assert "stretched" in note and f"still: {note}" in console
     assert report(results)["still"][-1] == f"no moving object; {note}"
     assert (results / "report.html").read_text().count("no moving object") == 2
+
+
+def test_results_that_moved_aside_keep_their_name_when_their_footage_turns_up_elsewhere(run):
+    results, card, copy = run.root / "results", run.root / "cam.mp4", run.root / "archive/cam.mp4"
+    copy.parent.mkdir()
+    shutil.copy(encode(card, FRAMES[:3]), copy)
+    run.run(input=card)
+    encode(card, FRAMES[:3, :, ::-1])
+    run.run(input=card)
+    run.run(input=copy)
+    assert not run.pending(input=copy)
+    listed = {name: (row["path"], row["uvos_notes"]) for name, row in videos(results).items()}
+    assert listed == {"cam": (str(card), ""), "cam_earlier": (str(copy), "")}
+
+
+def test_a_name_that_is_not_utf_8_runs_beside_results_whose_masks_and_manifest_are_gone(run):
+    results = shutil.copytree(RELEASED, run.root / "results")
+    shutil.rmtree(results / "masks/fusion/west")
+    (results / ".manifests/fusion/west.json").write_text("")
+    clip = encode(run.root / "cam.mp4", FRAMES[:3]).rename(run.root / os.fsdecode(b"caf\xe9.mp4"))
+    command = [sys.executable, "-m", "uvos", "run", clip.name, "--method", "toy", "--cores", "1"]
+    checkout.run(command, run.root)
+    assert len(read_masks(results / "masks/toy/caf_")) == 3
+    listed = {name: (row["status"], row["objects"]) for name, row in videos(results).items()}
+    assert listed == dict.fromkeys(["caf_", "east", "west"], ("done", "1"))

@@ -88,6 +88,9 @@ class Earlier:
 
     @cached_property
     def _masks(self) -> Path | zipfile.Path | None:
+        archive = self._results / self._places["zip"]
+        if self.held["zip"] and zipfile.is_zipfile(archive):  # The user may have unpacked a few beside it.
+            return zipfile.Path(archive)
         try:
             return open_masks(self._results / self._places["png"])
         except UserError:

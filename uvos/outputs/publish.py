@@ -74,8 +74,6 @@ def publish(
             scores={on: score for on, score in scores.items() if changed.isdisjoint(score.figures["frames"])},
             files=files,
         )
-        if earlier.manifest:
-            manifest.former_name = earlier.manifest.former_name
         draft.record(manifest_file(method, sequence), manifest.text())
     for kind in ("png", "cutouts"):
         remove_if_empty(results / place[kind])
@@ -100,7 +98,7 @@ class _Outputs:
         def written(store: Callable[[str, bytes], object]) -> Iterator[tuple[str, float, Objects]]:
             for name, time, mask in zip(whole.footage.names, whole.footage.times, whole, strict=True):
                 if name in earlier.names and not rewrite:
-                    if name not in earlier.missing:
+                    if name not in earlier.missing and earlier.mask_file(name) in earlier.files:
                         self.untouched.append(earlier.mask_file(name))
                 elif mask.labels is not None:
                     write_mask(png := io.BytesIO(), mask.labels, highest)

@@ -77,11 +77,12 @@ class Holdings:
         """Before any job: store what was recovered, make the plan's renames, note where footage is now."""
         for rename in plan.renames:
             self.sequences[rename.to] = self.sequences.pop(rename.name)
-            self._unsaved = {(rename.to if n == rename.name else n, method) for n, method in self._unsaved}
+            self._unsaved -= {(rename.name, method) for method in self.sequences[rename.to]}
         for video in plan.videos.values():
             for method, manifest in self.sequences.get(video.name, {}).items():
                 if not video.error and (manifest.source.path, manifest.results) != (video.path, self.results):
                     manifest.source.path, manifest.results = video.path, self.results
+                    manifest.former_name = ""  # If it had moved aside, its footage has turned up elsewhere.
                     self._unsaved.add((video.name, method))
         if not (plan.renames or self._unsaved or self._void):
             return

@@ -158,7 +158,7 @@ def _plain_footage(names: list[str], size: tuple[int, int], times: dict[str, flo
     frames = range(len(names))
     known = {frame: times[cell(name)] for frame, name in enumerate(names) if cell(name) in times}
     if len(known) < 2:
-        known = {0: 0.0, len(names): len(names) / FrameSettings().rate}
+        known = {0: 0.0, 1: 1 / FrameSettings().rate}
     (first, *_, last), seconds = list(known), list(known.values())
     step = (seconds[-1] - seconds[0]) / max(1, last - first)
     beyond = step * (np.array(frames) - np.clip(frames, first, last))

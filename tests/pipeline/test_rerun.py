@@ -71,7 +71,7 @@ CHANGES = {
         onward("flow"),
     ),
     "output code": (
-        lambda run: run.edit("uvos/outputs/publish.py", "round(time, 6)", "time"),
+        lambda run: run.edit("uvos/outputs/table.py", "round(time, 6)", "time"),
         onward("publish"),
     ),
     "the cache's format": (

@@ -151,6 +151,6 @@ def _bound(node: ast.stmt) -> str | None:
             return name
         case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
             return alias.asname or alias.name.partition(".")[0]
-        case ast.If(test=ast.Name(id="TYPE_CHECKING")):
+        case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Compare(left=ast.Name(id="__name__"))):
             return None
     return ""

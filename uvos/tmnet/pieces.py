@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from bioimage_cpp.segmentation import label, watershed_from_affinities
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import distance_transform_edt, maximum_filter, minimum_filter, minimum_filter1d
 from scipy.sparse import csr_array
 from scipy.special import logit
 
@@ -109,13 +109,23 @@ def cut_pieces(evidence: Evidence, previous: np.ndarray, settings: MulticutSetti
     return (np.cumsum(moves) * moves)[clusters][nodes]
 
 
+def without_slivers(pieces: np.ndarray) -> np.ndarray:
+    """Pieces that are nowhere three pixels wide join the nearest wider one, whose contacts they hide."""
+    wide = np.unique(pieces[minimum_filter(pieces, 3) == maximum_filter(pieces, 3)])
+    solid = np.isin(pieces, wide[wide > 0])
+    if not solid.any():
+        return pieces
+    nearest = distance_transform_edt(~solid, return_distances=False, return_indices=True)
+    return pieces[*nearest] * (pieces > 0)
+
+
 def join_pieces(
     pieces: np.ndarray, evidence: Evidence, previous: np.ndarray, settings: MulticutSettings
 ) -> np.ndarray:
     """The second multicut: (H, W) objects, numbered from 1."""
     regions = describe(pieces, evidence, previous)
     count = len(regions.area)
-    pairs, _, affinity = boundaries(pieces, evidence.affinities)
+    pairs, _, affinity = boundaries(without_slivers(pieces), evidence.affinities)
     contact = np.zeros((count, count))
     contact[*pairs.T] = affinity
 

@@ -135,7 +135,7 @@ def _overlapped[Item, Result](
 
 
 class Linear:
-    """A frozen linear layer. On a CPU that multiplies bytes natively it runs in int8, at twice the speed.
+    """A frozen linear layer. On an x86 CPU it runs in int8: at twice the speed, where that has VNNI.
 
     Each token and each row of weights has a scale of its own, so one outlier coarsens no others.
     """
@@ -143,9 +143,10 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.bias = bias.detach().to(device(), precision())
         wide = min(weight.shape) > 256  # A narrower layer would spend its gain on quantising.
-        self.in_bytes = wide and device().type == "cpu" and _cpu_has("avx512_vnni")
+        self.in_bytes = wide and device().type == "cpu" and _cpu_has("avx2")
         if self.in_bytes:
-            levels, steps = _quantised(weight.detach().float())
+            # Without VNNI, two products are summed in 16 bits, which weights of 8 bits could overflow.
+            levels, steps = _quantised(weight.detach().float(), 126 if _cpu_has("avx512_vnni") else 63)
             self.weight, self.steps = torch.ops.onednn.qlinear_prepack(levels, None), steps.flatten()
         else:
             self.weight = weight.detach().to(device(), precision())
@@ -162,11 +163,11 @@ class Linear:
         return torch.addcmul(self.bias, product, steps, out=product)
 
 
-def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """(..., C) as int8 levels and a (..., 1) step. They stop at 126, which rounding may pass by one."""
+def _quantised(rows: Tensor, top: int = 126) -> tuple[Tensor, Tensor]:
+    """(..., C) as int8 levels and a (..., 1) step. They stop at ``top``, which rounding may pass by one."""
     # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
     peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
-    steps = peaks.to(rows.dtype).clamp(min=1e-20) / 126
+    steps = peaks.to(rows.dtype).clamp(min=1e-20) / top
     return (rows / steps).round_().to(torch.int8), steps
 
 

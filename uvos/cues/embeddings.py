@@ -54,7 +54,7 @@ class EmbeddingHead(nn.Module):
         self.to_fine = nn.ConvTranspose2d(middle, fine, 2, 2)
         self.fine = convolution(fine, fine)
         self.output = nn.Conv2d(fine, DIMENSIONS, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def context(self, features: Tensor) -> Tensor:
         """(B, h, w, 768) to (B, width, h, w). Position is an input: it tells look-alikes apart."""

@@ -33,6 +33,11 @@ def grown(mask: np.ndarray, cells: int) -> np.ndarray:
     return cv2.dilate(mask.view(np.uint8), disc).view(bool)
 
 
+def components(mask: np.ndarray, connectivity: int = 8) -> np.ndarray:
+    """Labels the connected parts of ``mask`` from 1."""
+    return np.asarray(cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1])
+
+
 def distance_to(mask: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)
 

@@ -1,9 +1,8 @@
 """Splitting a frame's moving cells into objects."""
 
-import cv2
 import numpy as np
 
-from uvos.fusion.evidence import CONTACT, spread
+from uvos.fusion.evidence import CONTACT, components, spread
 
 _FEWEST_CELLS = 3
 _MOST_PIECES = 256
@@ -11,17 +10,17 @@ _MOST_PIECES = 256
 
 def _basins(blob: np.ndarray, contact: np.ndarray) -> np.ndarray:
     """Labels the parts of a connected blob that walls of contact enclose. Scraps go to their neighbours."""
-    _, cores = cv2.connectedComponents((blob & (contact < CONTACT)).view(np.uint8), connectivity=4)
+    cores = components(blob & (contact < CONTACT), connectivity=4)
     areas = np.bincount(cores.ravel())
     solid = areas >= max(8, 0.1 * areas[1:].max(initial=0))
     if solid[1:].sum() < 2:
         return blob.astype(int)
-    return spread(cores * solid.take(np.asarray(cores, int)), np.inf) * blob
+    return spread(cores * solid[cores], np.inf) * blob
 
 
 def find_pieces(moving: np.ndarray, contact: np.ndarray) -> list[np.ndarray]:
     """Masks from two (H, W) maps of probabilities, largest first."""
-    _, blobs = cv2.connectedComponents((moving > 0.5).view(np.uint8))
+    blobs = components(moving > 0.5)
     areas = np.bincount(blobs.ravel())[1:]
     pieces = []
     for index in np.argsort(-areas)[:_MOST_PIECES]:

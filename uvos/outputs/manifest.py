@@ -142,5 +142,7 @@ def reopen(path: Path, recorded: Footage) -> Footage:
 
 
 def _gather(frames: Sequence[tuple[Footage, int]], size: tuple[int, int], notes: Iterable[str]) -> Footage:
-    lists = {field: [getattr(part, field)[frame] for part, frame in frames] for field in _BY_FRAME}
+    lists: dict[str, Any] = {
+        field: [getattr(part, field)[frame] for part, frame in frames] for field in _BY_FRAME
+    }
     return Footage(size=size, notes=list(notes), **lists)

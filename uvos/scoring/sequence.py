@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,7 +51,7 @@ class SequenceScore:
         """The reverse of ``dataclasses.asdict``."""
         objects = [ObjectScore(**scores) for scores in fields["objects"]]
         pixels = [Confusion(*counts) for counts in fields.get("pixels", ())]
-        return cls(**fields | {"objects": objects, "pixels": pixels})
+        return replace(cls(**fields), objects=objects, pixels=pixels)
 
 
 def score_sequence(

@@ -154,7 +154,7 @@ class TMNet(nn.Module):
         self.encoder = Encoder(settings, pretrained)
         self.decoder = Decoder(self.encoder.widths)
         self.refinement = EdgeRefinement() if settings.refinement else None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Inputs[Tensor]) -> Prediction:
         coarse, identity = self.decoder(self.encoder(inputs))

@@ -52,9 +52,9 @@ def _lay_out(
     # Wires that only seem to lead to the object, and wires that slide against the backdrop.
     others = [rigging.fan(random.choice(rim), 0, random)] if random.random() < 0.25 else []
     if random.random() < 0.12:
-        others.append(rigging.fan(near + random.normal(0, 70, 2), random.choice([0, 2, 8]), random))
+        others.append(rigging.fan(near + random.normal(0, 70, 2), int(random.choice([0, 2, 8])), random))
     if random.random() < 0.25:
-        others.append(rigging.wires(near + random.normal(0, 50, 2), random.choice([0, 1, 4]), random))
+        others.append(rigging.wires(near + random.normal(0, 50, 2), int(random.choice([0, 1, 4])), random))
     return carried, others, window
 
 

@@ -22,7 +22,7 @@ def foliage(image: np.ndarray, truth: np.ndarray, random: np.random.Generator) -
 def bars(image: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> Sprite:
     """Nearly parallel wires or posts, which run on past the object."""
     alpha, points = np.zeros(truth.shape, np.uint8), np.argwhere(truth)[:, ::-1]
-    heading, width = random.normal(0, 0.8), random.choice([1, 2, 2, 3, 5, 9])
+    heading, width = random.normal(0, 0.8), int(random.choice([1, 2, 2, 3, 5, 9]))
     for point in random.choice(points, random.integers(1, 6 if width < 4 else 3)):
         angle = random.normal(heading, 0.15)
         ends = point + np.outer([-1000, 1000], (np.sin(angle), np.cos(angle)))

@@ -72,10 +72,10 @@ def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
         mask = (labels == label).astype(np.float32)
         alpha, mirrored = _place(mask, transform), _place(mask, transform, cv2.BORDER_REFLECT)
         # A mirror image that stands apart is a look-alike; one that touches the object is part of it.
-        count, parts = cv2.connectedComponents(
+        _, parts = cv2.connectedComponents(
             cv2.dilate((mirrored > 0.5).astype(np.uint8), np.ones((3, 3), np.uint8))
         )
-        original = np.bincount(parts[alpha > 0.5], minlength=count).take(np.asarray(parts, int)) > 0
+        original = np.isin(parts, parts[alpha > 0.5])
         groups = [mirrored * original, mirrored * ~original]
         layers += [Layer(backdrop, group, pasted=False) for group in groups if (group > 0.5).sum() >= 100]
     return Scene(backdrop, layers)

@@ -82,7 +82,7 @@ class _Studio:
         else:
             if random.random() < 0.08:
                 scenes.string_wires(scene, random)
-            count = random.choice([0, 0, 0, 1, 2, 3] if scene.layers else [1, 2, 3, 4])
+            count = int(random.choice([0, 0, 0, 1, 2, 3] if scene.layers else [1, 2, 3, 4]))
             scenes.populate(scene, self.stock.things, count, random)
             if scene.layers and random.random() < 0.1:
                 scenes.tether(scene, random)

@@ -34,7 +34,7 @@ def largest(labels: np.ndarray, most: int) -> list[int]:
 
 def _cut_outs(stills: Sequence[Still], random: np.random.Generator) -> Iterator[Sprite]:
     """Objects that are large enough to paste and not cut off by their frame."""
-    for index in random.permutation(len(stills)):
+    for index in random.permutation(len(stills)).tolist():
         labels = stills[index].instances()
         for label in largest(labels, 3):
             mask = (labels == label).astype(np.uint8)

@@ -74,7 +74,7 @@ def _odds(examples: Sequence[Example]) -> np.ndarray:
     together = [
         example.separate and np.bincount(example.movers())[1:].max(initial=0) > 1 for example in examples
     ]
-    odds = sampling_odds(sequences, _FILMED_SHARE) * np.where(together, 3, 1)
+    odds = sampling_odds(sequences, _FILMED_SHARE) * np.where(np.array(together), 3, 1)
     return odds / odds.sum()
 
 

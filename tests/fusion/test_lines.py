@@ -34,7 +34,9 @@ def traced(frames, bodies, chunk=None):
     for frame, labels in enumerate(bodies):
         outlines.put("labels", frame, labels)
         outlines.put("confidence", frame, np.zeros((0, 2)))
-    return labels_of(stages(cues(), FusionSettings(), WEIGHTS, "best"), frames, {"outlines": outlines}, chunk)
+    return labels_of(
+        stages(cues(), FusionSettings(lines=True), WEIGHTS, "best"), frames, {"outlines": outlines}, chunk
+    )
 
 
 @pytest.fixture(scope="module")

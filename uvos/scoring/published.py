@@ -16,8 +16,8 @@ _FIGURES: dict[tuple[str, Protocol], list[tuple[str | float, ...]]] = {
         ("TMNet", _TMNET, 79.8, 80.3, 79.4),
         ("AnDiff", _LEADERBOARD, 81.1, 81.7, 80.5),
         ("MATNet", _LEADERBOARD, 81.6, 82.4, 80.7),
-        ("MovSAM", "arXiv 2504.06863", 92.5),
         ("SegAnyMo", "arXiv 2503.22268", 90.9),
+        ("MovSAM", "arXiv 2504.06863", 92.5),
     ],
     ("DAVIS 2017 val", "davis2017"): [
         ("RVOS", _TMNET, 41.2, 36.8, 45.7),

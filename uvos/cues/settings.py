@@ -6,6 +6,10 @@ from uvos.stage import Section
 
 LONGEST_STRIDE = 4
 """The most frames that ``fields.flows_around`` joins into one step."""
+SCAN_BLOCK = 25
+"""The most frames that share one background."""
+SCAN_REACH = 900
+"""The most frames each way from which it is drawn."""
 
 
 class FlowSettings(Section):

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from uvos.cues.settings import LONGEST_STRIDE, EdgeSettings, FeatureSettings, FlowSettings
+from uvos.cues.settings import (
+    LONGEST_STRIDE,
+    SCAN_BLOCK,
+    SCAN_REACH,
+    EdgeSettings,
+    FeatureSettings,
+    FlowSettings,
+)
 from uvos.models import DINOV2_SMALL
 from uvos.stage import Stage
 
@@ -12,6 +19,7 @@ from uvos.stage import Stage
 @dataclass(frozen=True)
 class Cues:
     frames: Stage
+    scan: Stage
     flow: Stage
     features: Stage
     edges: Stage
@@ -27,6 +35,7 @@ def build_cues(
     def given(name: str) -> dict[str, Path]:
         return {name: weights[name]} if name in weights else {}
 
+    scan_stage = Stage("scan", "uvos.cues.scan:run", needs=(frames,), overlap=SCAN_REACH + SCAN_BLOCK)
     flow_stage = Stage(
         "flow",
         "uvos.cues.flow:run",
@@ -49,4 +58,4 @@ def build_cues(
         weights=edge_weights,
         gpu=True,
     )
-    return Cues(frames, flow_stage, feature_stage, edge_stage)
+    return Cues(frames, scan_stage, flow_stage, feature_stage, edge_stage)

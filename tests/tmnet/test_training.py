@@ -30,6 +30,7 @@ def example(seed, held_back=False):
     motion = Motion([-flow] * FLOWS, [flow] * FLOWS, np.array([0, 1, 0], np.uint8))
     return SimpleNamespace(
         source="squares",
+        kind="animated",
         sequence="",
         separate=True,
         filmed=False,

@@ -1,7 +1,7 @@
 """The examples that every head learns from, computed once and kept in HDF5 shards.
 
-An example is one 854 x 480 picture with its instances and frozen features, and the way in which it
-moves. DAVIS frames move as filmed; photographs are animated (see ``animation``).
+An example is one picture with its instances and frozen features, and the way in which it moves. DAVIS
+frames move as filmed; photographs are animated (see ``animation``); the rest is generated ``footage``.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from uvos.cues.background import PLANES
 from uvos.cues.fields import unpack_flow
 from uvos.io.frames import unpack_image
 from uvos.training.animation import REACH
@@ -40,7 +41,7 @@ class Example:
 
     @property
     def source(self) -> str:
-        """``davis``, ``duts``, ``voc`` or ``coco``. DAVIS and DUTS leave minor objects unlabelled."""
+        """``davis``, ``duts``, ``voc``, ``coco``, ``generated`` or ``degraded`` (DAVIS again)."""
         return self.group.attrs["source"]
 
     @property
@@ -63,6 +64,13 @@ class Example:
         return bool(self.group.attrs["filmed"])
 
     @property
+    def kind(self) -> str:
+        """``filmed`` or ``animated`` if it is sharp; else ``degraded`` or ``generated``."""
+        if self.source in ("degraded", "generated"):
+            return self.source
+        return "filmed" if self.filmed else "animated"
+
+    @property
     def crowded(self) -> bool:
         return bool(self.group.attrs["crowded"])
 
@@ -75,12 +83,16 @@ class Example:
         return unpack_image(self.group["image"][()])
 
     def instances(self) -> np.ndarray:
-        """(480, 854) uint8 labels of all objects. ``motion.movers[instances]`` keeps those that move."""
+        """(H, W) uint8 labels of all objects. ``motion.movers[instances]`` keeps those that move."""
         return self.group["instances"][()]
 
     def features(self) -> np.ndarray:
         """(22, 39, 768) int8, in units of ``FEATURE_STEP``."""
         return self.group["features"][()]
+
+    def change(self) -> np.ndarray:
+        """The scan's change map: without support, if there were too few frames to make one."""
+        return self.group["change"][()] if "change" in self.group else np.zeros((len(PLANES), 1, 1), np.uint8)
 
     def movers(self) -> np.ndarray:
         """As in ``motion``, without reading the flows."""

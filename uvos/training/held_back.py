@@ -16,7 +16,7 @@ def held_back_scores(examples: Sequence[Example], masks: Iterable[np.ndarray]) -
     """The mean J of ``masks`` against what moves, for each kind of example."""
     scores = defaultdict(list)
     for example, mask in zip(examples, masks, strict=True):
-        kind = ("filmed" if example.filmed else "animated") + " with a crowd" * example.crowded
+        kind = example.kind + " with a crowd" * example.crowded
         scores[kind].append(jaccard(example.movers()[example.instances()] > 0, mask))
     return {
         f"J of held-back frames, {kind}": round(100 * float(np.mean(js)), 1) for kind, js in scores.items()

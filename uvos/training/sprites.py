@@ -1,14 +1,16 @@
 """Objects cut out of photographs, to be pasted into others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
 from uvos.io.frames import resize
-from uvos.training.stills import Still, read_rgb
+from uvos.training.stills import Still, find_people, find_stills, read_rgb
 
 _STOCK = 150
 
@@ -52,7 +54,14 @@ class Stock:
     """Of photographs without classes, whatever is as tall and slim as a person."""
 
     @classmethod
-    def cut_from(cls, things: Sequence[Still], people: Sequence[Still], random: np.random.Generator) -> Stock:
+    def for_training(cls, datasets: Mapping[str, Path], random: np.random.Generator) -> Self:
+        # COCO's polygons are too coarse for an object that is to be outlined, but do for a crowd.
+        things = [still for still in find_stills(datasets) if not still.held_back and still.source != "coco"]
+        people = [still for still in find_people(datasets) if not still.held_back]
+        return cls.cut_from(things, people, random)
+
+    @classmethod
+    def cut_from(cls, things: Sequence[Still], people: Sequence[Still], random: np.random.Generator) -> Self:
         any_kind = list(islice(_cut_outs(things, random), 3 * _STOCK))
         upright = [sprite for sprite in any_kind if sprite.alpha.shape[0] > 1.8 * sprite.alpha.shape[1]]
         return cls(any_kind, [*upright, *islice(_cut_outs(people, random), _STOCK)] or any_kind)

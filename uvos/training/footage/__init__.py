@@ -1,0 +1,1 @@
+"""Generated clips that look like users' footage: poles, trails, shores and lab benches."""

@@ -85,7 +85,7 @@ cluster:
 # For `snakemake train`. Each dataset is a folder in its official layout.
 training:
   # Which to train.
-  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders]
+  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders, verdict]
   # Needed by all but rcf and riders.
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
@@ -121,6 +121,8 @@ weights:
   lines: null
   # The layer that tells a rider from the mount.
   riders: null
+  # The layer that gives each of fusion's tracks its confidence.
+  verdict: null
   # The compact edge network.
   rcf: null
   # The official RCF checkpoint, which is not shipped. For edges.model: vgg16.
@@ -145,6 +147,8 @@ edges:
 
 # The default method. Its level of detail is the top-level setting `quality`.
 fusion:
+  # Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this.
+  sensitivity: 0.5
   # The network that finds what moves.
   motion:
     # Frames over which flow is summed each way. Raise it for things that creep.

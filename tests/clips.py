@@ -8,6 +8,7 @@ import numpy as np
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
 from uvos.io.frames import write_frame, write_time
+from uvos.io.memory import Memory
 from uvos.settings import Network
 from uvos.stage import Job, Stage
 from uvos.weights import shipped
@@ -19,14 +20,6 @@ def cues(patches=858):
     return build_cues(
         Stage("frames", ""), FlowSettings(), FeatureSettings(patches=patches), EdgeSettings(), WEIGHTS
     )
-
-
-class Memory(dict):
-    def get(self, field, frame):
-        return self[field, frame]
-
-    def put(self, field, frame, value):
-        self[field, frame] = np.array(value)
 
 
 def run_stages(stage, frames, done=None, chunk=None):

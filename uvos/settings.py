@@ -46,6 +46,8 @@ class WeightSettings(Section):
     """The network that adds ropes, poles and other thin parts to them."""
     riders: Name | None = None
     """The layer that tells a rider from the mount."""
+    verdict: Name | None = None
+    """The layer that gives each of fusion's tracks its confidence."""
     rcf: Name | None = None
     """The compact edge network."""
     rcf_vgg16: Name | None = None
@@ -78,7 +80,7 @@ class ClusterSettings(Section):
     """Cores for each job."""
 
 
-Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders"]
+Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders", "verdict"]
 
 
 class TrainingSettings(Section):

@@ -48,6 +48,8 @@ class Stage:
     models: tuple[HubModel, ...] = ()
     gpu: bool = False
     """Whether the stage runs a network, and so gains from a GPU."""
+    originals: bool = False
+    """Whether it reads ``Job.originals``."""
 
 
 class Reader(Protocol):
@@ -72,6 +74,8 @@ class Job:
     weights: Mapping[str, Path] = field(default_factory=dict)
     state: dict[str, np.ndarray] = field(default_factory=dict)
     """With ``Stage.carry``: what the range before left here (nothing, in the first), updated in place."""
+    originals: Iterable[np.ndarray] | None = None
+    """With ``Stage.originals``: its frames as RGB of up to 1080p, if the working frames are smaller."""
 
     def around(self, margin: int) -> range:
         """The job's frames and ``margin`` more on either side, as far as the clip goes."""

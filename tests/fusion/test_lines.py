@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from tests.clips import WEIGHTS, Memory, cues, labels_of
+from tests.clips import WEIGHTS, cues, labels_of
 from uvos.demo.scene import Actor, Camera, Scene, line
 from uvos.fusion.evidence import grown
 from uvos.fusion.stages import FusionSettings, stages
 from uvos.fusion.tethering import Lines, attached, lasting
+from uvos.io.memory import Memory
 
 SIZE, LENGTH, FINER = (300, 500), 4, 4
 CARS = Scene(
@@ -34,9 +35,8 @@ def traced(frames, bodies, chunk=None):
     for frame, labels in enumerate(bodies):
         outlines.put("labels", frame, labels)
         outlines.put("confidence", frame, np.zeros((0, 2)))
-    return labels_of(
-        stages(cues(), FusionSettings(lines=True), WEIGHTS, "best"), frames, {"outlines": outlines}, chunk
-    )
+    *_, lines = stages(cues(), FusionSettings(lines=True), WEIGHTS, "best").needs
+    return labels_of(lines, frames, {"outlines": outlines}, chunk)
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,14 @@ def test_each_object_keeps_one_id_and_nothing_else_is_marked(name):
     assert assert_found(truth, labels).j[mostly_in_view].min() > 0.5
 
 
+def test_without_pauses_an_object_is_marked_only_while_it_moves():
+    frames, _, _, done = tracked("waits, drives, pauses and drives on")
+    settings = FusionSettings(memory={"pauses": False})
+    before = {stage: done[stage] for stage in ("frames", "scan", "flow", "features", "motion")}
+    marked = np.any(labels_of(stages(cues(patches=400), settings, WEIGHTS, "fast"), frames, before), (1, 2))
+    assert marked[9:14].all() and not marked[:3].any() and not marked[19:21].any()
+
+
 @pytest.mark.parametrize("name", STILL)
 def test_a_still_scene_gives_empty_masks(name):
     assert not np.any(labels_of(fusion(), STILL[name].clip()[0]))
@@ -92,5 +100,5 @@ def test_sam_sharpens_the_outlines(quality):
     frames, truth = (part[9:12] for part in tracked("enters late")[:2])
     done = {}
     rough = assert_found(truth, labels_of(fusion(), frames, done))
-    del done["outlines"]
+    del done["outlines"], done["verdict"]
     assert assert_found(truth, labels_of(fusion(quality), frames, done), 0.9).j.mean() > rough.j.mean()

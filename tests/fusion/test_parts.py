@@ -74,7 +74,9 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     assert Backbone(FeatureSettings()).blocks(pixels)[0].shape == (2, 2, 3, 384)
 
     inputs = Inputs(
-        np.zeros((2, 3, 768), np.int8), np.zeros((8, 12, 16), np.int8), np.zeros((16, 24, 3), np.uint8)
+        np.zeros((2, 3, 768), np.int8),
+        np.zeros((8, 12, 16), np.int8),
+        *(np.zeros((16, 24, planes), np.uint8) for planes in (3, 5)),
     )
     assert MotionNetwork().to("meta")([inputs] * 2).moving.shape == (2, 16, 24)
 
@@ -86,6 +88,22 @@ def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     rough, boxes = torch.zeros(2, 56, 56, device="meta"), torch.zeros(2, 4, device="meta")
     crops = torch.zeros(2, 224, 224, 3, device="meta")
     assert Outliner(sam).to("meta")(crops, rough, boxes, encoding).shape == (2, 224, 224)
+
+
+def test_motion_weights_from_before_the_scan_load_and_ignore_it(tmp_path):
+    stored = {name: value for name, value in load_file(WEIGHTS["fusion"]).items() if "change." not in name}
+    save_file(stored, tmp_path / "old.safetensors")
+    network, random = weights.load(MotionNetwork(), tmp_path / "old.safetensors"), np.random.default_rng(0)
+    assert all(
+        torch.equal(network.state_dict()[name].cpu().float(), value.float()) for name, value in stored.items()
+    )
+    shapes = (2, 3, 768), (8, 12, 16), (16, 24, 3), (16, 24, 5)
+    inputs = Inputs(*(random.integers(1, 100, shape, np.uint8) for shape in shapes))
+    with devices.inference():
+        given, withheld = (
+            network([each]).moving for each in (inputs, inputs._replace(change=0 * inputs.change))
+        )
+    assert torch.equal(given, withheld)
 
 
 def test_outlines_trained_with_0_1_give_the_masks_of_their_decoder(tmp_path):

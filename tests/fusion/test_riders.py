@@ -53,5 +53,5 @@ def test_a_rider_gets_an_id_of_its_own_within_the_same_outline(ride, chunk):
 
 def test_other_weights_are_refused_by_name(ride):
     frames, _, done, *_ = ride
-    with pytest.raises(UserError, match=r"fusion\.safetensors: not weights for riders"):
+    with pytest.raises(UserError, match=r"fusion\.safetensors: not the weights of a linear layer"):
         labels_of(method(WEIGHTS["fusion"]), frames, dict(done))

@@ -17,7 +17,7 @@ def test_the_caches_of_a_480p_frame_take_under_one_and_a_half_megabytes(tmp_path
         with writing(tmp_path / f"{stage}.h5") as out:
             for (field, frame), value in stored.items():
                 out.put(field, frame, value)
-    assert len(done) == 7
+    assert len(done) == 9
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) / 4 < 1.5e6
 
 

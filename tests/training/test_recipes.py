@@ -8,10 +8,11 @@ from PIL import Image
 from tests.clips import WEIGHTS
 from uvos import weights
 from uvos.demo.scene import Actor, Scene, line
+from uvos.fusion.calibration import Evidence, probability
 from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
-from uvos.training import fusion, lines, outlines, riders, shards
+from uvos.training import fusion, lines, outlines, riders, shards, verdict
 from uvos.training.examples import read_examples
 from uvos.training.loop import Run
 
@@ -45,15 +46,17 @@ def datasets(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shard(datasets):
+def every_shard(datasets):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "SHARDS", 1)
-        shards.build_shard(datasets, 0, path := datasets["davis2016"] / "0.h5")
-    return path
+        patch.setattr(shards, "SHARDS", dict.fromkeys(shards.SHARDS, 1))
+        paths = [datasets["davis2016"] / f"{kind}-0.h5" for kind in shards.SHARDS]
+        for path in paths:
+            shards.build_shard(datasets, path.stem, path)
+    return paths
 
 
-def test_filmed_examples_move_as_the_clip_does_with_or_without_a_crowd(shard):
-    filmed = [example for example in read_examples([shard]) if example.filmed]
+def test_filmed_examples_move_as_the_clip_does_with_or_without_a_crowd(every_shard):
+    filmed = [example for example in read_examples(every_shard) if example.kind == "filmed"]
     assert {(example.held_back, example.crowded) for example in filmed} == {
         (held_back, crowded) for held_back in (True, False) for crowded in (True, False)
     }
@@ -68,9 +71,10 @@ def test_filmed_examples_move_as_the_clip_does_with_or_without_a_crowd(shard):
     ("recipe", "name", "build"),
     [(fusion, "fusion", MotionNetwork), (outlines, "outlines", lambda: Outliner(load_sam()))],
 )
-def test_fine_tuning_changes_the_weights_and_keeps_the_skill(shard, tmp_path, recipe, name, build):
+def test_fine_tuning_changes_the_weights_and_keeps_the_skill(every_shard, tmp_path, recipe, name, build):
     output = tmp_path / "tuned.safetensors"
-    recipe.train(Run(output, tmp_path, [shard], weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1))
+    examples = every_shard if recipe is fusion else every_shard[:2]
+    recipe.train(Run(output, tmp_path, examples, weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1))
     before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
     assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
@@ -84,6 +88,16 @@ def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path
     record = weights.record(output)
     assert "from 1 clips" in record["recipe"]
     assert min(record["score"].values()) > 30
+
+
+def test_the_verdict_is_learnt_from_real_tracks(datasets, tmp_path, monkeypatch):
+    monkeypatch.setattr(verdict, "CLIPS", 2)
+    monkeypatch.setattr(verdict, "_LONGEST", 5)
+    verdict.train(
+        Run(tmp_path / "verdict.safetensors", tmp_path, datasets=datasets, weights=WEIGHTS, steps=200)
+    )
+    car = Evidence(strength=7, peak=8, duration=np.log(5), size=np.log(0.04), opportunity=np.log(5))
+    assert probability(np.array([car]), tmp_path / "verdict.safetensors") > 0.8
 
 
 def test_the_layer_for_riders_learns_the_classes(datasets, tmp_path):

@@ -12,7 +12,9 @@ ABSENT = -10.0
 """The logit of a pixel that is surely not the object."""
 REACH = 4
 """Cells beyond a track's own over which its rough logits still count."""
-_SMALLEST_WINDOW = 128
+_SMALLEST_WINDOW, _MARGIN = 128, 32
+"""Pixels, in a frame of up to ``_TRAINING_AREA``. They grow with a larger one."""
+_TRAINING_AREA = 854 * 480
 Logits = dict[int, np.ndarray]
 """By object id."""
 
@@ -45,10 +47,10 @@ class Box(NamedTuple):
 
     def with_margin(self, frame_shape: tuple[int, ...]) -> Box:
         """Room for what the rough mask missed, and never so narrow that squaring it distorts much."""
-        sides = np.array(self.shape[::-1]) * 1.25 + 32
-        sides = np.minimum(sides.clip(max(_SMALLEST_WINDOW, 0.6 * sides.max())), frame_shape[1::-1]).astype(
-            int
-        )
+        scale = max(1, frame_shape[0] * frame_shape[1] / _TRAINING_AREA) ** 0.5
+        sides = np.array(self.shape[::-1]) * 1.25 + _MARGIN * scale
+        least = max(_SMALLEST_WINDOW * scale, 0.6 * sides.max())
+        sides = np.minimum(sides.clip(least), frame_shape[1::-1]).astype(int)
         corner = ((np.add(self[:2], self[2:]) - sides) // 2).clip(0, np.subtract(frame_shape[1::-1], sides))
         return Box(*corner.tolist(), *(corner + sides).tolist())
 

@@ -14,6 +14,8 @@ from uvos.stage import Job
 
 LOGIT_STEP = 1 / 8
 EMBEDDING_STEP = 1 / 16
+_SOLID = 4
+"""The logit of a cell that lies within a large mover."""
 COLOURS = 125
 CONTACT = 0.25
 """The probability of contact at which it parts two objects."""
@@ -79,7 +81,12 @@ class Sight:
         self._job, self._frame = job, frame
         logits = read_logits(job, frame)
         self.shape = (logits.shape[1] // 2, logits.shape[2] // 2)
-        self.moving, self.objectness, self.contact = (sigmoid(resize(each, self.shape)) for each in logits)
+        # A mover a few pixels across would vanish in the mean of a cell's logits.
+        small = logits[0].reshape(self.shape[0], 2, self.shape[1], 2).max((1, 3))
+        mean, objectness, contact = (resize(each, self.shape) for each in logits)
+        large = ~grown(mean < _SOLID, 1)
+        self.logit = np.where(grown(large, 3), mean, small)
+        self.moving, self.objectness, self.contact = map(sigmoid, (self.logit, objectness, contact))
 
     @cached_property
     def embedding(self) -> np.ndarray:
@@ -110,10 +117,10 @@ class Sight:
 
     def one_object(self, first: np.ndarray, second: np.ndarray) -> bool:
         """Whether two masks look like parts of one thing: by their border, if they share one."""
-        if (border := grown(first, 2) & grown(second, 2)).any() and self.contact[border].mean() > CONTACT:
+        if (seam := (grown(first, 1) & second) | (grown(second, 1) & first)).any():
+            return bool(self.contact[seam].mean() <= CONTACT)
+        if (gap := grown(first, 2) & grown(second, 2)).any() and self.contact[gap].mean() > CONTACT:
             return False
-        if (grown(first, 1) & second).any():
-            return True
         return bool(np.linalg.norm(self.embedding[first].mean(0) - self.embedding[second].mean(0)) < 0.7)
 
     def still_object(self, expected: np.ndarray, look: Look, free: np.ndarray) -> np.ndarray | None:

@@ -1,35 +1,46 @@
 """The ``identities`` stage: follows objects forwards through a shot, through pauses, crossings and absences.
 
 It writes each frame's ``owners`` (track ids on the trackers' grid), the ids that stand ``still``, and a
-verdict on each track at the frame where it is ``retired``: its id, the track that it proved part of (or 0),
-its confidence, and whether it has a rider.
+row for each track at the frame where it is ``retired``: its id, the track that it proved part of (or 0),
+whether it has a rider, and its ``Evidence``.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import chain, combinations
+from itertools import chain, combinations, islice
 
 import cv2
 import numpy as np
 
-from uvos.cues.fields import continues, pull, read_flow, resize_flow
+from uvos.cues.camera import magnitude, residual
+from uvos.cues.fields import continues, pull, read_flow, resize_flow, strides
+from uvos.cues.settings import LONGEST_STRIDE
 from uvos.fusion import tracks
-from uvos.fusion.evidence import Sight, distance_to, grown
+from uvos.fusion.calibration import Evidence
+from uvos.fusion.evidence import Sight, components, distance_to, grown
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.riders import is_ridden
 from uvos.fusion.stages import MemorySettings
-from uvos.fusion.tracks import Sighting, Track
+from uvos.fusion.tracks import USUAL_RATE, Sighting, Track
+from uvos.io.frames import read_frame, read_time, resize
 from uvos.stage import Job
 
 _REMEMBERED = 64
 """Hidden objects kept in mind; past that, the longest gone are forgotten."""
-_PATIENCE = 5
-"""Frames for which a hidden flicker is kept in mind."""
+_PATIENCE = 0.2
+"""Seconds for which a hidden flicker is kept in mind."""
 _KINSHIP_TO_MERGE = 3
 _STRANGERS = -24
 """The kinship at which two tracks are two objects for good."""
-_YOUNG = 12
-"""Frames for which a new track may still turn out to be an old one."""
+_YOUNG = 0.5
+"""Seconds for which a new track may still turn out to be an old one."""
+_GLIMPSE = 2
+"""Frames."""
+_FLOW_AT_REST, _CHANGE_AT_REST = 0.3, 16
+"""Cells of flow, and grey levels, that errors and noise stay under."""
+_LEAST_ASTIR = 0.1
+"""The share of an object that must exceed either."""
 _Masks = dict[int, np.ndarray]
 _Sightings = dict[int, Sighting]
 
@@ -71,7 +82,7 @@ class Tracker:
             int, {(a, b): votes for a, b, votes in np.asarray(state.get("kinship", [])).tolist()}
         )
         """For each pair of tracks: how much more often they looked like one object than like two."""
-        self.retired: list[tuple[int, int, float, bool]] = []
+        self.retired: list[tuple[float, ...]] = []
 
     def state(self) -> dict[str, np.ndarray]:
         return tracks.pack(list(self.tracks.values())) | {
@@ -80,10 +91,12 @@ class Tracker:
             "kinship": np.array([(*pair, votes) for pair, votes in self.kinship.items()], int),
         }
 
-    def step(self, sight: Sight, flow_back: np.ndarray, ends_shot: bool) -> list[int]:
+    def step(self, sight: Sight, flow_back: np.ndarray, ends_shot: bool, interval: float) -> list[int]:
         """Take in the next frame, updating ``owners`` and ``retired``. Returns the ids that stand still."""
         self.retired = []
         self.shot_length += 1
+        # Slower footage keeps the usual number of frames, since each frame is a piece of evidence.
+        rate = max(USUAL_RATE, round(1 / interval) if interval > 0 else 0)
         flow_back = resize_flow(flow_back, sight.shape)
         scene = -np.median(flow_back[::4, ::4], (0, 1))
 
@@ -95,11 +108,11 @@ class Tracker:
         carried = pull(self.owners, flow_back, nearest=True)
         expected = {id: mask for id in self.tracks if (mask := carried == id).any()}
         seen = self._follow(sight, expected, sighting)
-        for newer, older in chain(self._kin(sight, seen), self._returns(seen)):
+        for newer, older in chain(self._kin(sight, seen), self._returns(seen, rate)):
             part = seen.pop(newer)
             seen[older] = sighting(seen[older].mask | part.mask) if older in seen else part
             self.tracks[older].absorb(self.tracks.pop(newer))
-            self.retired.append((newer, older, 0, False))
+            self.retired.append((newer, older, False, *Evidence(0, 0, 0, 0, 0)))
 
         self.owners = np.zeros(sight.shape, np.int32)
         for id, each in seen.items():
@@ -116,10 +129,10 @@ class Tracker:
                 track.see(sighting(whole | moves), None)
                 still.append(id)
             elif id in seen:
-                track.see(seen[id], float(np.quantile(sight.moving[moves], 0.75)))
+                track.see(seen[id], float(np.quantile(sight.logit[moves], 0.75)))
             else:
                 track.miss()
-        self._forget(ends_shot)
+        self._forget(ends_shot, rate)
         return still
 
     def _follow(
@@ -146,11 +159,21 @@ class Tracker:
             hosts.sort(key=lambda id: -expected[id][piece].sum())
             if host := next((id for id in hosts if _is_part(sight, new, seen[id], expected[id])), None):
                 seen[host] = sighting(seen[host].mask | piece)
+            elif glimpsed := self._glimpsed_beside(piece, seen):
+                seen[glimpsed] = new
             else:
                 id, self.next_id = self.next_id, self.next_id + 1
                 self.tracks[id] = Track(id, new.look, new.corners - new.velocity, new.velocity)
                 seen[id] = new
         return seen
+
+    def _glimpsed_beside(self, piece: np.ndarray, seen: _Sightings) -> int | None:
+        """A track that has just begun there. Flow misses a sliver that comes out from behind something."""
+        if self.owners.shape != piece.shape:
+            return None
+        near = np.unique(self.owners[grown(piece, 2)]).tolist()
+        free = (id for id in near if id in self.tracks and id not in seen)
+        return next((id for id in free if self.tracks[id].moving <= _GLIMPSE), None)
 
     def _share(self, sight: Sight, piece: np.ndarray, expected: _Masks) -> _Masks:
         """Divide a piece in which several tracks meet, by where each is expected and by its colours."""
@@ -187,7 +210,7 @@ class Tracker:
                 if self.kinship[older, newer] >= _KINSHIP_TO_MERGE:
                     yield newer, older
 
-    def _returns(self, seen: _Sightings) -> Iterator[tuple[int, int]]:
+    def _returns(self, seen: _Sightings, rate: float) -> Iterator[tuple[int, int]]:
         """Young tracks that show an absent object again. Enough of it may take some frames to appear."""
 
         def fit(track: Track, sighting: Sighting) -> float:
@@ -200,7 +223,7 @@ class Tracker:
                 - 0.1 * (track.proofs < 3)
             )
 
-        for newer in [id for id in seen if self.tracks[id].moving < _YOUNG]:
+        for newer in [id for id in seen if self.tracks[id].moving + 1 <= _YOUNG * rate]:
             fits = {
                 id: fit(track, seen[newer])
                 for id, track in self.tracks.items()
@@ -209,27 +232,57 @@ class Tracker:
             if fits and max(fits.values()) > 0.72:
                 yield newer, max(fits, key=fits.__getitem__)
 
-    def _forget(self, ends_shot: bool) -> None:
+    def _forget(self, ends_shot: bool, rate: float) -> None:
         hidden = sorted(
             (track for track in self.tracks.values() if track.hidden), key=lambda track: track.hidden
         )
-        kept = [track.id for track in hidden if track.hidden <= _PATIENCE or track.proofs > 1][:_REMEMBERED]
+        patience = _PATIENCE * rate
+        kept = [track.id for track in hidden if track.hidden <= patience or track.proofs > 1][:_REMEMBERED]
         for id, track in list(self.tracks.items()):
             if ends_shot or (track.hidden and id not in kept):
-                self.retired.append(
-                    (id, 0, self.tracks.pop(id).confidence(self.shot_length), track.has_rider)
-                )
+                del self.tracks[id]
+                evidence = track.evidence(self.shot_length if ends_shot else math.inf, rate)
+                self.retired.append((id, 0, track.has_rider, *evidence))
         for pair in [pair for pair in self.kinship if not set(pair) <= self.tracks.keys()]:
             del self.kinship[pair]
         if ends_shot:
             self.shot_length = 0
 
 
+def _stirring(job: Job, frame: int, moving: np.ndarray) -> np.ndarray:
+    """The blobs of ``moving`` that differ from a frame nearby. The scan also shows objects at rest."""
+    grey = resize(read_frame(job, frame, grey=True), moving.shape)
+    astir = np.zeros(moving.shape, bool)
+    for other, flow in chain(*(islice(strides(job, frame, step), 1) for step in (-1, 1))):
+        own = residual(flow)
+        steadied = pull(
+            resize(read_frame(job, other, grey=True), grey.shape), resize_flow(flow - own, grey.shape)
+        )
+        astir |= (resize(magnitude(own), grey.shape) > _FLOW_AT_REST) | (
+            cv2.absdiff(grey, steadied) > _CHANGE_AT_REST
+        )
+    blobs = components(moving)
+    return (np.bincount(blobs.ravel(), astir.ravel()) > _LEAST_ASTIR * np.bincount(blobs.ravel()))[blobs]
+
+
+def _interval(job: Job, frame: int) -> float:
+    """Seconds from frame to frame, about here."""
+    near = range(max(0, frame - LONGEST_STRIDE), min(job.length, frame + LONGEST_STRIDE + 1))
+    return (read_time(job, near[-1]) - read_time(job, near[0])) / max(1, len(near) - 1)
+
+
 def run(job: Job, settings: MemorySettings) -> None:
     tracker = Tracker(settings, job.state)
     for frame in job.progress():
-        still = tracker.step(Sight(job, frame), read_flow(job, frame, -1), not continues(job, frame, 1))
+        sight = Sight(job, frame)
+        if not settings.pauses:
+            sight.moving *= _stirring(job, frame, sight.moving > 0.5)
+        still = tracker.step(
+            sight, read_flow(job, frame, -1), not continues(job, frame, 1), _interval(job, frame)
+        )
         job.out.put("owners", frame, tracker.owners)
         job.out.put("still", frame, np.array(still, np.int32))
-        job.out.put("retired", frame, np.array(tracker.retired, np.float64).reshape(-1, 4))
+        job.out.put(
+            "retired", frame, np.array(tracker.retired, np.float64).reshape(-1, 3 + len(Evidence._fields))
+        )
     job.state.update(tracker.state())

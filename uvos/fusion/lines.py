@@ -50,9 +50,10 @@ def _inputs(job: Job, frame: int, labels: np.ndarray) -> Inputs | None:
 
 def run(job: Job, _: Section) -> None:
     network, outlined = weights.load(LineNetwork(), job.weights["lines"]), job.inputs["outlines"]
+    shape = read_frame(job, job.frames.start).shape
 
     def trace(frame: int) -> Lines:
-        labels = outlined.get("labels", frame)
+        labels = resize_labels(outlined.get("labels", frame), shape)
         if not (inputs := _inputs(job, frame, labels)):
             return Lines(np.zeros_like(labels), {})
         with devices.inference():
@@ -60,5 +61,7 @@ def run(job: Job, _: Section) -> None:
         return attached(labels, devices.array(logits[0, : labels.shape[0], : labels.shape[1]]))
 
     for frame, window in sliding(job, lambda frames: map(trace, frames), LINES_REACH):
-        job.out.put("labels", frame, outlined.get("labels", frame) + lasting(window[frame], window.values()))
+        labels = outlined.get("labels", frame)
+        lines = resize_labels(lasting(window[frame], window.values()), labels.shape)
+        job.out.put("labels", frame, np.where(labels > 0, labels, lines))
         job.out.put("confidence", frame, outlined.get("confidence", frame))

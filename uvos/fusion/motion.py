@@ -28,6 +28,7 @@ def run(job: Job, settings: MotionSettings) -> None:
             prepare(
                 read_frame(job, frame),
                 job.inputs["features"].get("features", frame),
+                job.inputs["scan"].get("change", frame),
                 *flows_around(job, frame, settings.reach),
             )
             for frame in frames

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uvos import devices
+from uvos.cues.background import PLANES
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
 from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
@@ -17,6 +18,8 @@ EMBEDDING_CHANNELS = 6
 _MAPS = 3
 _FLOWS = 4
 _MOTION_STEP = 1 / 60
+_LEAST_VARIATION = 24
+"""As the scan stores it: about two grey levels, which any camera's noise reaches."""
 
 
 class Inputs(NamedTuple):
@@ -28,6 +31,8 @@ class Inputs(NamedTuple):
     """(4h, 4w, 16) int8: ``motion_channels`` of the nearest and farthest flow back, then the same onward."""
     image: np.ndarray
     """(8h, 8w, 3) uint8"""
+    change: np.ndarray
+    """(8h, 8w, 5) uint8: the scan's ``PLANES``, all 0 where it has no background."""
 
 
 class Outputs(NamedTuple):
@@ -42,13 +47,21 @@ class Outputs(NamedTuple):
 
 
 def prepare(
-    image: np.ndarray, features: np.ndarray, before: list[np.ndarray], after: list[np.ndarray]
+    image: np.ndarray,
+    features: np.ndarray,
+    change: np.ndarray,
+    before: list[np.ndarray],
+    after: list[np.ndarray],
 ) -> Inputs:
     rows, columns = features.shape[:2]
     flows = (before[0], before[-1], after[0], after[-1])
     motion = np.dstack([motion_channels(resize(residual(flow), (4 * rows, 4 * columns))) for flow in flows])
+    finest = 8 * rows, 8 * columns
     return Inputs(
-        features, np.rint(motion / _MOTION_STEP).astype(np.int8), resize(image, (8 * rows, 8 * columns))
+        features,
+        np.rint(motion / _MOTION_STEP).astype(np.int8),
+        resize(image, finest),
+        np.dstack([resize(plane, finest) for plane in change]),
     )
 
 
@@ -90,11 +103,38 @@ class Sharing(nn.Module):
         return tokens + self.mix(self.mix_norm(tokens))
 
 
+class ChangeEncoder(nn.Sequential):
+    """From the scan's change map to what it adds to the finest layer. It starts by adding nothing."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(
+            convolution(len(PLANES) + 3, 24, size=4, stride=2), nn.Conv2d(24, width, 3, padding=1)
+        )
+        for parameter in self[-1].parameters():
+            nn.init.zeros_(parameter)
+        self.register_load_state_dict_pre_hook(self._allow_absence)
+
+    def _allow_absence(self, _: nn.Module, stored: dict[str, Tensor], prefix: str, *__: object) -> None:
+        """Weights of format 1 were trained without the scan, and go on ignoring it."""
+        if not any(name.startswith(prefix) for name in stored):
+            stored.update(self.state_dict(prefix=prefix))
+
+    def forward(self, change: Tensor) -> Tensor:
+        """(B, 5, 8h, 8w) to (B, width, 4h, 4w)."""
+        lightness, colour, variation, background, support = change.permute(0, 2, 3, 1).unbind(-1)
+        lightness = lightness - 128
+        surprise = torch.maximum(2 * lightness.abs(), colour) / (variation + _LEAST_VARIATION)
+        planes = [lightness / 32, colour / 48, variation / 48, background / 64 - 2, support / 128]
+        planes += [lightness.abs() / 32, surprise.clamp(max=4), torch.ones_like(support)]
+        return super().forward((torch.stack(planes, -1) * (support > 0)[..., None]).permute(0, 3, 1, 2))
+
+
 class MotionNetwork(nn.Module):
     def __init__(self, width: int = 128) -> None:
         super().__init__()
         self.picture = convolution(3, 16, size=4, stride=2)
         self.fine = convolution(16 + _FLOWS * MOTION_CHANNELS, 32)
+        self.change = ChangeEncoder(32)
         self.middle = convolution(32, 48, stride=2)
         self.coarse = nn.Sequential(
             convolution(48, 64, stride=2), convolution(64, 64), nn.Conv2d(64, width, 1)
@@ -115,8 +155,12 @@ class MotionNetwork(nn.Module):
 
     def on_tensors(self, *inputs: Tensor) -> Outputs:
         """From the fields of ``Inputs``, batched."""
-        features, motion, image = (part.permute(0, 3, 1, 2).to(devices.precision()) for part in inputs)
-        fine = self.fine(torch.cat([self.picture(image / 64 - 2), motion * _MOTION_STEP], 1))
+        features, motion, image, change = (
+            part.permute(0, 3, 1, 2).to(devices.precision()) for part in inputs
+        )
+        fine = self.fine(torch.cat([self.picture(image / 64 - 2), motion * _MOTION_STEP], 1)) + self.change(
+            change
+        )
         middle = self.middle(fine)
         tokens = self.appearance(features * FEATURE_STEP) + self.coarse(middle)
         tokens = self.sharing(tokens.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)

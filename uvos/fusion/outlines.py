@@ -1,22 +1,23 @@
-"""The ``outlines`` stage: from tracked cells to masks at the working resolution."""
+"""The ``outlines`` stage: from tracked cells to masks, which SAM draws on the original frames."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from uvos.cues.patches import read_features
+from uvos.fusion.canvas import to_labels
 from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits, spread
 from uvos.fusion.riders import kinds_of, part_riders
 from uvos.fusion.stages import OutlineSettings
-from uvos.io.frames import read_frame, resize, resize_labels
+from uvos.io.frames import read_frame, resize_labels
 from uvos.stage import Job
 
 
-def rough_logits(job: Job, frame: int) -> Logits:
+def rough_logits(job: Job, frame: int, field: str = "owners") -> Logits:
     """Each object's logits as the motion network has them, on that network's grid."""
     moving, objectness, _ = read_logits(job, frame)
-    owners, still = (job.inputs["hindsight"].get(field, frame) for field in ("owners", "still"))
+    owners, still = (job.inputs["hindsight"].get(each, frame) for each in (field, "still"))
     claimed = resize_labels(spread(owners, REACH), moving.shape)
     standing = np.where(resize_labels(owners, moving.shape) > 0, objectness, objectness.clip(max=0) - 1).clip(
         moving
@@ -28,34 +29,32 @@ def rough_logits(job: Job, frame: int) -> Logits:
     }
 
 
-def to_labels(logits: Logits, shape: tuple[int, ...]) -> np.ndarray:
-    labels, best = np.zeros(shape[:2], np.uint16), np.zeros(shape[:2], np.float32)
-    for id, values in logits.items():
-        enlarged = resize(values, shape)
-        labels[enlarged > best] = id
-        np.maximum(best, enlarged, out=best)
-    return labels
+def in_view(confidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows (id, confidence) of the objects that ``labels`` shows."""
+    return confidence[[(labels == int(id)).any() for id in confidence[:, 0]]]
 
 
-def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, Logits]]:
+def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.ndarray]]:
     if not settings.side:
-        return ((frame, rough_logits(job, frame)) for frame in job.progress())
+        shape = read_frame(job, job.frames.start).shape
+        return ((frame, to_labels(rough_logits(job, frame), shape)) for frame in job.progress())
     from uvos import devices
     from uvos.fusion.sharpening import Sharpener
 
     sharpen = Sharpener(settings, job.weights["outlines"])
-    return devices.batched(
-        lambda frames: sharpen([(read_frame(job, frame), rough_logits(job, frame)) for frame in frames]),
-        job.progress(),
+    pictures = job.originals or (read_frame(job, frame) for frame in job.frames)
+    outlined = devices.batched(
+        lambda batch: sharpen([(picture, rough_logits(job, frame)) for frame, picture in batch]),
+        zip(job.progress(), pictures, strict=True),
     )
+    return ((frame, labels) for (frame, _), labels in outlined)
 
 
 def run(job: Job, settings: OutlineSettings) -> None:
-    shape = read_frame(job, job.frames.start).shape
-    for frame, logits in _outlined(job, settings):
-        labels = to_labels(logits, shape)
+    for frame, labels in _outlined(job, settings):
         if len(riders := job.inputs["hindsight"].get("riders", frame)):
-            part_riders(labels, riders, kinds_of(read_features(job, frame), job.weights["riders"], shape))
+            kinds = kinds_of(read_features(job, frame), job.weights["riders"], labels.shape)
+            part_riders(labels, riders, kinds)
         confidence = job.inputs["hindsight"].get("confidence", frame)
         job.out.put("labels", frame, labels)
-        job.out.put("confidence", frame, confidence[[(labels == int(id)).any() for id in confidence[:, 0]]])
+        job.out.put("confidence", frame, in_view(confidence, labels))

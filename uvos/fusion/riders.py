@@ -1,33 +1,20 @@
 """Telling a rider from the mount. They move as one, so only their looks can part them."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
-from uvos.errors import UserError
 from uvos.io.frames import resize
+from uvos.weights import linear_layer
 
 KINDS = ("other", "person", "mount")
 """What a linear layer makes of each patch. A mount is any vehicle or animal."""
 _LEAST_SHARE = 0.12
 
 
-@cache
-def _layer(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """In NumPy, which spares the trackers the import of PyTorch."""
-    try:
-        stored = load_file(path)
-        return stored["weight"].T.astype(np.float32), stored["bias"]
-    except (OSError, SafetensorError, KeyError) as error:
-        raise UserError(f"{path}: not weights for riders ({error})") from error
-
-
 def kinds_of(features: np.ndarray, layer: Path, shape: tuple[int, ...]) -> np.ndarray:
     """(H, W, 3) logits of ``KINDS``."""
-    weight, bias = _layer(layer)
+    weight, bias = linear_layer(layer, features.shape[-1], len(KINDS))
     return resize(features @ weight + bias, shape)
 
 

@@ -1,10 +1,13 @@
 """Running SAM over the objects of a batch of frames."""
 
+from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 
 from uvos import devices, weights
+from uvos.fusion.canvas import Canvas
 from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.sam import Outliner, load_sam
@@ -13,6 +16,8 @@ from uvos.io.frames import resize
 
 _OBJECTS_AT_ONCE = 8
 """Each takes tens of MB in the decoder, and a flock has hundreds."""
+_LEAST_AGREEMENT = 0.2
+"""The overlap (J) with the rough mask, under which that stands."""
 
 
 class Sharpener:
@@ -22,30 +27,33 @@ class Sharpener:
         self.encoder = Encoder(sam)
         self.outliner = weights.load(Outliner(sam), outliner)
 
-    def __call__(self, frames: list[tuple[np.ndarray, Logits]]) -> list[Logits]:
-        """Each object's logits at its picture's size, from rough ones of any size."""
-        enlarged = [
-            {id: resize(values, image.shape) for id, values in rough.items()} for image, rough in frames
-        ]
-        crops, objects = [], []
-        for (image, _), logits in zip(frames, enlarged, strict=True):
-            boxes = {id: Box.around(values > 0) for id, values in logits.items()}
-            windows = {id: box.with_margin(image.shape) for id, box in boxes.items() if box.area}
+    def __call__(self, frames: list[tuple[np.ndarray, Logits]]) -> list[np.ndarray]:
+        """Labels of each picture's size, from its objects' rough logits of any size."""
+        canvases = [Canvas(picture.shape) for picture, _ in frames]
+        crops, tasks = [], []
+        for (picture, rough), canvas in zip(frames, canvases, strict=True):
+            boxes = {id: Box.around(resize(values, picture.shape) > 0) for id, values in rough.items()}
+            windows = {id: box.with_margin(picture.shape) for id, box in boxes.items() if box.area}
             for window, ids in share_windows(windows, self.windows):
-                crops.append(square(image[window.slices], self.side))
-                objects.append([logits[id][window.slices] for id in ids])
+                crops.append(square(picture[window.slices], self.side))
+                tasks.append((canvas, window.slices, rough, ids))
         if crops:
             with devices.inference():
                 encoding = self.encoder(np.stack(crops))
-                for index, (crop, views) in enumerate(zip(crops, objects, strict=True)):
+                for index, (canvas, slices, rough, ids) in enumerate(tasks):
                     own = Encoding(*(level[index : index + 1] for level in encoding))
-                    for start in range(0, len(views), _OBJECTS_AT_ONCE):
-                        self._redraw(crop, own, views[start : start + _OBJECTS_AT_ONCE])
-        return enlarged
+                    for group in batched(ids, _OBJECTS_AT_ONCE, strict=False):
+                        views = [resize(rough[id], canvas.labels.shape)[slices] for id in group]
+                        for id, logits in zip(group, self._redrawn(crops[index], own, views), strict=True):
+                            canvas.paint(id, logits, slices)
+        return [canvas.labels for canvas in canvases]
 
-    def _redraw(self, crop: np.ndarray, encoding: Encoding, views: list[np.ndarray]) -> None:
-        """Overwrite the rough logits of the objects in one window."""
+    def _redrawn(self, crop: np.ndarray, encoding: Encoding, views: list[np.ndarray]) -> Iterator[np.ndarray]:
+        """From the rough logits of the objects in one window."""
         hints, boxes = map(np.stack, zip(*(prompt(view, self.side) for view in views), strict=True))
         masks = self.outliner(*map(devices.tensor, (crop[None], hints, boxes)), encoding)
         for view, mask in zip(views, devices.array(masks.clamp(ABSENT, -ABSENT)), strict=True):
-            view[:] = resize(mask, view.shape)
+            redrawn = resize(mask, view.shape)
+            rough, fine = view > 0, redrawn > 0
+            # SAM can lose a speck, or take its whole surroundings for it.
+            yield redrawn if (rough & fine).sum() >= _LEAST_AGREEMENT * (rough | fine).sum() else view

@@ -1,8 +1,8 @@
-"""fusion's settings and stages: motion, identities, hindsight, outlines, lines."""
+"""fusion's settings and stages: motion, identities, hindsight, outlines, lines, verdict."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -34,9 +34,18 @@ class MemorySettings(Section):
     """Give a person an id apart from the vehicle or animal that carries them."""
 
 
+Sensitivity = Annotated[float, Field(ge=0.01, le=0.9)]
+
+
+class VerdictSettings(Section):
+    sensitivity: Sensitivity
+
+
 class FusionSettings(Section):
     """The default method. Its level of detail is the top-level setting `quality`."""
 
+    sensitivity: Sensitivity = 0.5
+    """Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this."""
     motion: MotionSettings = MotionSettings()
     memory: MemorySettings = MemorySettings()
     lines: bool = False
@@ -59,46 +68,57 @@ LEVELS = {
 }
 
 
-def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], quality: Quality) -> Stage:
-    seen = (cues.frames, cues.flow, cues.features)
+def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -> tuple[Stage, Stage]:
+    """The stages ``motion`` and ``identities``."""
     motion = Stage(
         "motion",
         "uvos.fusion.motion:run",
         settings.motion,
-        seen,
+        (cues.frames, cues.scan, cues.flow, cues.features),
         overlap=settings.motion.reach * LONGEST_STRIDE + settings.motion.pooling,
         weights={"fusion": weights["fusion"]},
         gpu=True,
     )
-    riders = {"riders": weights["riders"]}
-    tracks = Stage(
+    return motion, Stage(
         "identities",
         "uvos.fusion.identities:run",
         settings.memory,
-        (*seen, motion),
+        (cues.frames, cues.flow, cues.features, motion),
+        overlap=LONGEST_STRIDE,
         carry="forward",
-        weights=riders,
+        weights={"riders": weights["riders"]},
     )
+
+
+def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], quality: Quality) -> Stage:
+    motion, tracks = tracker(cues, settings, weights)
     objects = Stage(
-        "hindsight", "uvos.fusion.hindsight:run", settings.memory, (*seen, motion, tracks), carry="backward"
+        "hindsight",
+        "uvos.fusion.hindsight:run",
+        settings.memory,
+        (*tracks.needs, tracks),
+        carry="backward",
+        weights={"verdict": weights["verdict"]},
     )
     level = LEVELS[quality]
-    outlines = Stage(
+    outlined = Stage(
         "outlines",
         "uvos.fusion.outlines:run",
         level,
         (cues.frames, cues.features, motion, objects),
-        weights=riders | ({"outlines": weights["outlines"]} if level.side else {}),
+        weights={name: weights[name] for name in ["riders", *["outlines"] * bool(level.side)]},
         models=(SAM2_TINY,) if level.side else (),
         gpu=bool(level.side),
+        originals=bool(level.side),
     )
-    if not (level.side and settings.lines):
-        return outlines
-    return Stage(
-        "lines",
-        "uvos.fusion.lines:run",
-        needs=(cues.frames, cues.flow, outlines),
-        overlap=LINES_REACH + LONGEST_STRIDE,
-        weights={"lines": weights["lines"]},
-        gpu=True,
-    )
+    if level.side and settings.lines:
+        outlined = Stage(
+            "lines",
+            "uvos.fusion.lines:run",
+            needs=(cues.frames, cues.flow, outlined),
+            overlap=LINES_REACH + LONGEST_STRIDE,
+            weights={"lines": weights["lines"]},
+            gpu=True,
+        )
+    verdict = VerdictSettings(sensitivity=settings.sensitivity)
+    return Stage("verdict", "uvos.fusion.verdict:run", verdict, (motion, objects, outlined))

@@ -1,17 +1,20 @@
-"""What the tracker remembers of an object, and the verdict that it reaches on it."""
+"""What the tracker remembers of an object."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from uvos.fusion.calibration import Evidence
 from uvos.fusion.crops import Box
 from uvos.fusion.evidence import Look
 
-_SURE = 0.98
-"""A frame counts as proof of motion when the network is this sure of a quarter of the object."""
-_LONG = 30
-"""Frames of fair confidence that make up for a lack of proof, as with a small or blurred object."""
+_SURE = 3.0
+"""A frame counts as proof of motion when a quarter of the object has this logit."""
+USUAL_RATE = 25
+"""Frames a second. Frames that come faster repeat each other's evidence."""
+_LONGEST_LIFE, _LONGEST_SHOT = 40, 12
+"""Frames, beyond which more of them say nothing new."""
 
 
 class Sighting(NamedTuple):
@@ -47,28 +50,33 @@ class Track:
     moving: int = 0
     """Frames in which it was seen to move."""
     proofs: int = 0
-    belief: float = 0
-    """The sum of the network's confidence over the ``moving`` frames."""
+    strength: float = 0
+    """The sum of the network's logit over the ``moving`` frames."""
+    peak: float = 0
+    cover: float = 0
+    """The sum over them of its share of the frame."""
     ridden: int = 0
     """How many of them showed a person on a mount."""
 
-    def see(self, sighting: Sighting, confidence: float | None) -> None:
-        """``confidence`` that it moves, or None where it stands still."""
+    def see(self, sighting: Sighting, logit: float | None) -> None:
+        """The ``logit`` that it moves, or None where it stands still."""
         area, corners = float(sighting.mask.sum()), sighting.corners
         self.area = max(area, 0.95 * self.area)
         # A sliver at the frame's edge or behind a tree says little about the whole.
         trust = (area / self.area) ** 2
-        share = 0.02 if confidence is None else max(0.15, 1 / (self.moving + 1))
+        share = 0.02 if logit is None else max(0.15, 1 / (self.moving + 1))
         self.look = self.look.towards(sighting.look, share * trust)
         self.velocity = self.velocity + trust * (sighting.velocity - self.velocity)
         moved = self.extent + self.velocity
         moved = corners if self.hidden else moved + 0.1 * trust * (corners - moved)
         self.extent = np.array([np.minimum(moved[0], corners[0]), np.maximum(moved[1], corners[1])])
         self.hidden = 0
-        if confidence is not None:
+        if logit is not None:
             self.moving += 1
-            self.proofs += confidence > _SURE
-            self.belief += confidence
+            self.proofs += logit > _SURE
+            self.strength += logit
+            self.peak = max(self.peak, logit)
+            self.cover += area / sighting.mask.size
             self.ridden += sighting.ridden
 
     def miss(self) -> None:
@@ -80,7 +88,9 @@ class Track:
         if other.proofs > 0.5 * other.moving or other.proofs > self.proofs:
             self.moving += other.moving
             self.proofs += other.proofs
-            self.belief += other.belief
+            self.strength += other.strength
+            self.peak = max(self.peak, other.peak)
+            self.cover += other.cover
             self.ridden += other.ridden
 
     def distance_to(self, sighting: Sighting) -> float:
@@ -88,18 +98,23 @@ class Track:
         offset = sighting.corners.mean(0) - self.extent.mean(0)
         return float(np.abs(offset / ((self.extent[1] - self.extent[0]) / 2 + 3 + self.hidden / 2)).max())
 
-    def confidence(self, shot_length: int) -> float:
-        """0 for a flicker or a doubtful patch, which is dropped from every frame."""
-        needed = min(max(4.0, 0.4 * self.moving), 0.5 * shot_length)
-        mean = self.belief / self.moving
-        return mean if self.proofs >= needed or (self.moving >= _LONG and mean > 0.88) else 0.0
+    def evidence(self, shot_length: float, rate: float) -> Evidence:
+        """``rate`` is in frames a second, and at least the usual one."""
+        worth = USUAL_RATE / rate
+        return Evidence(
+            strength=self.strength / self.moving,
+            peak=self.peak,
+            duration=np.log(np.clip(self.moving * worth, 1, _LONGEST_LIFE)),
+            size=np.log(self.cover / self.moving),
+            opportunity=np.log(np.clip(shot_length * worth, 1, _LONGEST_SHOT)),
+        )
 
     @property
     def has_rider(self) -> bool:
         return self.ridden > 0.5 * self.moving
 
 
-_NUMBERS = ("id", "area", "hidden", "moving", "proofs", "belief", "ridden")
+_NUMBERS = ("id", "area", "hidden", "moving", "proofs", "strength", "peak", "cover", "ridden")
 
 
 def pack(tracks: list[Track]) -> dict[str, np.ndarray]:

@@ -145,7 +145,9 @@ class Whole:
         """The overlay's pictures. No cache need hold those of earlier runs, so they come from the footage."""
         shape = unpack_image(frames.get("image", 0)).shape[:2]
         new = (
-            draw_objects(unpack_image(frames.get("image", frame)), self.result.working(frame)[0])
+            draw_objects(
+                unpack_image(frames.get("image", frame)), resize_labels(self.result.working(frame)[0], shape)
+            )
             for frame in range(len(self.result.footage))
         )
 

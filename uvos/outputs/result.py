@@ -30,7 +30,7 @@ class Result:
         self.ids = set(self._ranks.tolist()) - {0}
 
     def working(self, frame: int) -> tuple[np.ndarray, dict[int, float]]:
-        """The labels at the working resolution, and the confidence of each id."""
+        """The labels at the size that the method gave them, and the confidence of each id."""
         labels, confidence = read_tracks(self._tracks, self.footage, frame)
         ranked = {int(self._ranks[id_]): value for id_, value in confidence.items() if id_ < len(self._ranks)}
         return self._ranks.take(labels), ranked

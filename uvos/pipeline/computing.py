@@ -1,15 +1,20 @@
 """Running one stage on one range of one clip, from cache files to a cache file."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
+
 from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
-from uvos.io.footage import Footage
+from uvos.io.footage import Footage, working_shape
 from uvos.pipeline.plan import Plan, Task, Video
 from uvos.stage import Job
+
+_ORIGINAL_HEIGHT = 1080
+"""As ``frames.resolution``. A crop of a larger frame would show SAM no more."""
 
 
 def compute(plan: Plan, task: Task, results: Path, threads: int) -> None:
@@ -23,17 +28,28 @@ def compute(plan: Plan, task: Task, results: Path, threads: int) -> None:
         state = read_state(results / previous) if previous else {}
         # The file's name vouches for the footage and the weights, so they are checked before it gets it.
         with writing(results / task.output) as out, ExitStack() as steady:
-            if source:
+            originals = _originals(plan, task, results, threads) if step.originals else None
+            if source or originals:
                 steady.enter_context(video.source.steady(video.clip.files, may_grow=True))
             for file in step.weights.values():
                 steady.enter_context(plan.weights[str(file)].steady([file].copy))
-            job = Job(
-                plan.frames_of(task), video.length, readers(plan, task, results), out, step.weights, state
-            )
+            inputs = readers(plan, task, results)
+            job = Job(plan.frames_of(task), video.length, inputs, out, step.weights, state, originals)
             run(job, settings, *source)
             out.put_state(job.state)
 
     mending(plan, results, threads, write)
+
+
+def _originals(plan: Plan, task: Task, results: Path, threads: int) -> Iterator[np.ndarray] | None:
+    """Decoding them again costs less than caching them would."""
+    video, resolution = plan.videos[task.clip], plan.frames.settings["resolution"]
+    shape = working_shape(video.size, _ORIGINAL_HEIGHT)
+    if shape <= working_shape(video.size, resolution):
+        return None
+    from uvos.io.decode import read_frames
+
+    return read_frames(video.path, read_footage(plan, video, results), plan.frames_of(task), shape, threads)
 
 
 def mending[Outcome](plan: Plan, results: Path, threads: int, work: Callable[[], Outcome]) -> Outcome:

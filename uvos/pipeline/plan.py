@@ -60,6 +60,7 @@ class Step(BaseModel):
     weights: dict[str, Path]
     models: list[HubModel]
     gpu: bool
+    originals: bool
 
 
 class Video(BaseModel):
@@ -134,8 +135,6 @@ class Plan(BaseModel):
     scoring_key: str = ""
     summary_key: str = "none"
     lessons: dict[str, Lesson] = {}
-    examples: list[str] = []
-    """The shards that the lessons learn from."""
     flownet2: Path | None = None
     """The checkpoint that gives the examples their flow, if DIS does not."""
 

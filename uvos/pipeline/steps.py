@@ -34,7 +34,7 @@ def add(stage: Stage, steps: dict[str, Step], contents: Contents) -> Step:
         contents.of_code(stage.run.partition(":")[0], "uvos.io.cache:FORMAT"),
         values,
         needs,
-        [stage.overlap, stage.carry],
+        [stage.overlap, stage.carry, stage.originals],
         {name: contents.of(path) for name, path in stage.weights.items()},
         [[model.name, model.revision] for model in stage.models],
     )

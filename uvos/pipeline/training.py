@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -13,6 +14,16 @@ from uvos.pipeline.plan import Lesson, Plan, model_file
 from uvos.pipeline.steps import locate_weights
 from uvos.settings import Settings, parse
 from uvos.stage import Section
+from uvos.training import shard_names
+
+_EXAMPLES = "cache/examples"
+_TRACKER = (
+    "uvos.cues.scan",
+    "uvos.cues.flow",
+    "uvos.cues.features",
+    "uvos.fusion.motion",
+    "uvos.fusion.identities",
+)
 
 
 class _Recipe(NamedTuple):
@@ -23,6 +34,9 @@ class _Recipe(NamedTuple):
     """Those that it reads itself. With none, it learns from the examples."""
     models: Sequence[HubModel] = ()
     takes_batch: bool = False
+    shards: Sequence[str] = shard_names.SHARP
+    stages: Sequence[str] = ()
+    """The modules of those that it runs."""
 
 
 def _recipes(settings: Settings) -> dict[str, _Recipe]:
@@ -36,7 +50,7 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
         "tmnet": _Recipe(
             [edges], [settings.tmnet.network, settings.edges], models=backbones, takes_batch=True
         ),
-        "fusion": _Recipe(takes_batch=True),
+        "fusion": _Recipe(takes_batch=True, shards=shard_names.EVERY_KIND),
         "outlines": _Recipe(["fusion"], models=[SAM2_TINY], takes_batch=True),
         # COCO's polygons are too coarse for thin parts.
         "lines": _Recipe(datasets=["davis2016", *_given(settings, "duts", "voc")], takes_batch=True),
@@ -44,6 +58,10 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
     classed = _given(settings, "voc", "coco")
     if classed or settings.training.networks == ("riders",):  # Both sets are optional for the others.
         recipes["riders"] = _Recipe(datasets=classed or ["voc"], models=[DINOV2_SMALL])
+    photographs = _given(settings, "duts", "voc", "coco")
+    recipes["verdict"] = _Recipe(
+        ["fusion", "riders"], datasets=["davis2016", *photographs], models=[DINOV2_SMALL], stages=_TRACKER
+    )
     return recipes
 
 
@@ -51,17 +69,16 @@ def plan_training(settings: Settings) -> Plan:
     """A network that builds on another takes the one trained in the same run, if there is one."""
     training, contents = settings.training, Contents(settings.results / "cache/contents.json")
     plan = Plan(settings=settings.model_dump())
+    examples = cache(lambda: _plan_examples(settings, contents, plan))
     for name, recipe in _recipes(settings).items():
         if name not in training.networks:
             continue
         trained = {base: plan.lessons[base].output for base in recipe.builds_on if base in plan.lessons}
         given = {base: locate_weights(base, settings) for base in recipe.builds_on if base not in trained}
         start_from = locate_weights(name, settings) if training.fine_tune else None
-        if not recipe.datasets and not plan.examples:
-            plan.examples = _plan_examples(settings, contents, plan)
-        shards = [] if recipe.datasets else plan.examples
+        shards = [] if recipe.datasets else [f"{examples()}/{shard}.h5" for shard in recipe.shards]
         key = digest(
-            contents.of_code(f"uvos.training.{name}"),
+            contents.of_code(f"uvos.training.{name}", *recipe.stages),
             [*shards, *(_dataset(settings, each, contents) for each in recipe.datasets)],
             [*trained.values(), *map(contents.of, given.values()), start_from and contents.of(start_from)],
             [training.steps, training.seed, training.batch if recipe.takes_batch else None],
@@ -82,7 +99,7 @@ def build_examples(plan: Plan, output: Path) -> None:
     from uvos.training.shards import build_shard
 
     settings = parse(plan.settings)
-    build_shard(_datasets(settings), int(output.stem), output, settings.training.seed, plan.flownet2)
+    build_shard(_datasets(settings), output.stem, output, settings.training.seed, plan.flownet2)
 
 
 def train(plan: Plan, output: Path) -> None:
@@ -93,7 +110,7 @@ def train(plan: Plan, output: Path) -> None:
     run = Run(
         output=output,
         folder=output.parent,
-        examples=list(map(Path, plan.examples)),
+        examples=[Path(each) for each in lesson.inputs if each.startswith(_EXAMPLES)],
         datasets={each: _datasets(settings)[each] for each in recipe.datasets},
         weights=lesson.weights,
         start_from=lesson.start_from,
@@ -105,16 +122,15 @@ def train(plan: Plan, output: Path) -> None:
     resolve_name(f"uvos.training.{name}:train")(run, *recipe.sections)
 
 
-def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> list[str]:
-    from uvos.training.shards import SHARDS
-
+def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> str:
+    """The folder of their shards."""
     names = ["davis2016", *_given(settings, "duts", "voc", "coco")]
     data = {name: _dataset(settings, name, contents) for name in names}
     plan.flownet2 = locate_weights("flownet2", settings) if settings.flow.model == "flownet2" else None
     plan.models.append(DINOV2_SMALL)
     flow = plan.flownet2 and contents.of(plan.flownet2)
     key = digest(contents.of_code("uvos.training.shards:build_shard"), data, settings.training.seed, flow)
-    return [f"cache/examples/{key}/{shard}.h5" for shard in range(SHARDS)]
+    return f"{_EXAMPLES}/{key}"
 
 
 def _datasets(settings: Settings) -> dict[str, Path]:

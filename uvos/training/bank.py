@@ -14,6 +14,8 @@ from uvos.training.examples import Example
 from uvos.training.workers import prepared
 
 _LOADED_AT_ONCE = 32
+_MISSING_CHANGE, _WRONG_CHANGE = 0.1, 0.02
+"""Shares of the samples."""
 
 
 def load_bank(
@@ -65,6 +67,11 @@ class Variation:
         motion = motion.roll(motion.shape[-1] // 2, -1).where(each(self.backwards, motion), motion)
         motion[..., ::MOTION_CHANNELS] *= each(1 - 2 * self.mirrored.char(), motion)
         return motion
+
+    def change(self, values: Tensor) -> Tensor:
+        """Now and then missing, or another sample's, so that a network does not lean on it blindly."""
+        change, draw = self.crop(values), self.chance(1, 1, 1)
+        return change.where(draw > _WRONG_CHANGE, change.roll(1, 0)) * (draw < 1 - _MISSING_CHANGE)
 
     def picture(self, values: Tensor) -> Tensor:
         """Recoloured too."""

@@ -1,5 +1,7 @@
 """Recipe for ``fusion.safetensors``, the motion network."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import torch
@@ -15,29 +17,35 @@ from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
-from uvos.training.scenes import SHAPE
 
-STEPS = 18000
+STEPS = 7000
 BATCH = 6
 _CROP = (20, 32)
 """In patches."""
 _LABELS = 32
 """More than any example has."""
+_SHARES = {"filmed": 0.28, "animated": 0.25, "degraded": 0.09, "generated": 0.38}
+"""Of the samples, for each kind of example."""
+_SMALL = 150
+"""Cells of the logits. A mover under this size would be lost in the sum over its frame."""
+_SMALL_WEIGHT = 5
 
 
 def inputs_of(example: Example) -> Inputs:
     motion = example.motion()
-    return prepare(example.image(), example.features(), motion.before, motion.after)
+    return prepare(example.image(), example.features(), example.change(), motion.before, motion.after)
 
 
 def _arrays(example: Example) -> tuple[np.ndarray, ...]:
-    """The inputs, the three targets on the grid of the logits, and whether any movers meet."""
+    """The inputs; on the grid of the logits, three targets and the small movers; and whether movers meet."""
     inputs = inputs_of(example)
     instances = resize_labels(example.instances(), inputs.image.shape)
     movers = example.movers()[instances]
     # What moves as one is one object. Taught otherwise, the network parts a walker's legs at a carried board.
     objects = np.where(movers > 0, movers, instances)
-    return *inputs, objects, movers > 0, _contact(objects), np.array(_contact(movers).sum() > 60)
+    small = (np.bincount(movers.ravel()) < _SMALL)[movers] & (movers > 0)
+    around = cv2.dilate(small.view(np.uint8), np.ones((5, 5), np.uint8))
+    return *inputs, objects, movers > 0, _contact(objects), around, np.array(_contact(movers).sum() > 60)
 
 
 def _contact(labels: np.ndarray) -> np.ndarray:
@@ -63,37 +71,52 @@ def _grouping_loss(embedding: Tensor, labels: Tensor) -> Tensor:
     ) ** 1.5
 
 
-def _loss(outputs: Outputs, objects: Tensor, moving: Tensor, contact: Tensor, complete: Tensor) -> Tensor:
+def _loss(
+    outputs: Outputs, objects: Tensor, moving: Tensor, contact: Tensor, small: Tensor, complete: Tensor
+) -> Tensor:
     """``complete`` says for each example whether its still objects are labelled."""
+    errors = F.binary_cross_entropy_with_logits(outputs.moving, moving.float(), reduction="none")
     return (
         mask_loss(outputs.moving, moving.float())
+        + 3 * _SMALL_WEIGHT * (errors * small).mean((1, 2))
         + torch.where(complete, 0.5, 0.2) * mask_loss(outputs.objectness, (objects > 0).float())
         + 0.6 * mask_loss(outputs.contact, contact.float())
         + 0.3 * _grouping_loss(outputs.embedding, objects[:, 2::4, 2::4])
     ).mean()
 
 
-def train(run: Run) -> None:
-    examples = read_examples(run.examples)
-    features, motion, image, *targets, meeting = load_bank(_arrays, examples)
-    complete = devices.tensor(np.array([not (each.filmed or each.crowded) for each in examples]))
-    odds = sampling_odds([each.sequence if each.filmed else "" for each in examples], 0.4)
+def _odds(examples: Sequence[Example], meeting: np.ndarray) -> np.ndarray:
+    odds = sampling_odds([each.sequence if each.filmed else "" for each in examples])
     odds *= [not each.held_back for each in examples]
     # Objects seldom meet, and telling them apart there is the hardest thing to learn.
-    odds *= np.where(devices.array(meeting), 4, 1)
-    odds /= odds.sum()
+    odds *= np.where(meeting, 4, 1)
+    kinds = np.array([each.kind for each in examples])
+    for kind, share in _SHARES.items():
+        odds[kinds == kind] *= share / (odds[kinds == kind].sum() or 1)
+    return odds / odds.sum()
+
+
+def train(run: Run) -> None:
+    examples = read_examples(run.examples)
+    features, motion, image, change, *targets, meeting = load_bank(_arrays, examples)
+    complete = devices.tensor(np.array([not (each.filmed or each.crowded) for each in examples]))
+    odds = _odds(examples, devices.array(meeting))
     network, size = run.network(MotionNetwork), run.batch or BATCH
 
     def loss_of(random: np.random.Generator) -> Tensor:
         rows = devices.tensor(random.choice(len(examples), size, p=odds))
         vary = Variation(rows, features.shape[1:3], _CROP)
-        outputs = network.on_tensors(vary.crop(features), vary.motion(motion), vary.picture(image))
-        objects, moving, contact = map(vary.crop, targets)
-        return _loss(outputs, objects, moving, contact, complete[rows])
+        outputs = network.on_tensors(
+            vary.crop(features), vary.motion(motion), vary.picture(image), vary.change(change)
+        )
+        objects, moving, contact, small = map(vary.crop, targets)
+        return _loss(outputs, objects, moving, contact, small, complete[rows])
 
     def mask(example: Example) -> np.ndarray:
         with devices.inference():
-            return resize(devices.array(network([inputs_of(example)]).moving[0]), SHAPE) > 0
+            return (
+                resize(devices.array(network([inputs_of(example)]).moving[0]), example.instances().shape) > 0
+            )
 
     optimiser = Muon(network.parameters(), 1.5e-3 if run.start_from else 3e-3)
     steps = fit(run, network, loss_of, steps=STEPS, optimiser=optimiser)

@@ -1,6 +1,7 @@
 """The small trained networks that ship with uvos. Each file carries its own record in its header."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from uvos.errors import UserError
 from uvos.io.atomic import atomic
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import nn
 
 
@@ -38,6 +40,19 @@ def load[Network: nn.Module](network: Network, path: Path) -> Network:
         cause = " ".join(str(error).split())[:200]
         raise UserError(f"{path}: not weights for {type(network).__name__} ({cause})") from error
     return network.to(device()).eval()
+
+
+@cache
+def linear_layer(path: Path, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Its (inputs, outputs) weight and its bias. In NumPy, so the trackers need not import PyTorch."""
+    try:
+        with safe_open(path, "numpy") as file:
+            weight, bias = file.get_tensor("weight"), file.get_tensor("bias")
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"{path}: not the weights of a linear layer ({error})") from error
+    if weight.shape != (outputs, inputs):
+        raise UserError(f"{path}: expected weights of shape {outputs, inputs}, not {weight.shape}")
+    return weight.T.astype("float32"), bias
 
 
 def save(network: nn.Module, path: Path, made_by: dict[str, Any]) -> None:

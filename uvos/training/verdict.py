@@ -1,0 +1,145 @@
+"""Recipe for ``verdict.safetensors``: the tracker runs on clips that no network has seen, and a logistic
+regression learns which of its tracks were moving objects."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+from tqdm import tqdm
+
+from uvos import devices
+from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
+from uvos.cues.stages import build_cues
+from uvos.errors import UserError
+from uvos.fusion.calibration import LIKELY, Evidence
+from uvos.fusion.evidence import spread
+from uvos.fusion.stages import FusionSettings, tracker
+from uvos.io.frames import resize, resize_labels, write_frame, write_time
+from uvos.io.memory import Memory
+from uvos.stage import Job, Stage
+from uvos.training.davis import train_sequences
+from uvos.training.footage import effects
+from uvos.training.footage.chance import log_uniform
+from uvos.training.footage.recording import Backdrops, Recording, random_shape
+from uvos.training.held_back import HELD_BACK
+from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.scenes import Photo
+from uvos.training.sprites import Stock
+
+STEPS = 1500
+CLIPS = 90
+"""Generated ones, at most; and never more than there are backdrops."""
+_LONGEST = 40
+"""Frames."""
+_RATE = 25
+"""Frames a second."""
+_LEAST_PRECISION, _LEAST_RECALL = 0.5, 0.25
+"""A true track lies mostly on movers, and is more than a scrap of one."""
+_TESTED = 4
+"""One pair of clips in this many is kept for the score: a sequence and its degraded copy stay together."""
+_DECAY = 2e-3
+
+
+def _clips(datasets: Mapping[str, Path], random: np.random.Generator) -> Iterator[list[Photo]]:
+    """Frames with the labels of their movers: held-back DAVIS, sharp and degraded, then generated ones."""
+    for name, frames in train_sequences(datasets["davis2016"]).items():
+        if name in HELD_BACK:
+            photos = [(frame.image(), frame.mask().view(np.uint8)) for frame in frames]
+            shape = random_shape(random)
+            sensor = effects.sensor(shape, True, random)
+            yield photos[:_LONGEST]
+            yield [(sensor(resize(image, shape), 0, random), mask) for image, mask in photos[-_LONGEST:]]
+    backdrops, stock = Backdrops.find(datasets).held_back, Stock.for_training(datasets, random)
+    for _ in range(min(CLIPS, len(backdrops))):
+        length = round(log_uniform(random, 2, _LONGEST))
+        span = range(-(length // 2), length - length // 2)
+        recording = Recording(backdrops, stock, span, random)
+        yield [(image, recording.movers[labels]) for image, labels in map(recording.frame, span)]
+
+
+def _tracked(clip: list[Photo], weights: Mapping[str, Path]) -> Memory:
+    """What the ``identities`` stage makes of a clip."""
+    cues = build_cues(Stage("frames", ""), FlowSettings(), FeatureSettings(), EdgeSettings(), {})
+    done = defaultdict[str, Memory](Memory)
+    for frame, (image, _) in enumerate(clip):
+        write_frame(done["frames"], frame, image)
+        write_time(done["frames"], frame, frame / _RATE)
+    for stage in (cues.scan, cues.flow, cues.features, *tracker(cues, FusionSettings(), weights)):
+        job = Job(range(len(clip)), len(clip), done, done[stage.name], stage.weights)
+        resolve_name(stage.run)(job, stage.settings)
+    return done["identities"]
+
+
+def _judged(clip: list[Photo], tracked: Memory) -> list[tuple[float, ...]]:
+    """A row for each track: its ``Evidence``, and whether it was a moving object."""
+    retired = np.concatenate([tracked.get("retired", frame) for frame in range(len(clip))]).tolist()
+    final: dict[int, int] = {}
+    for track, whole, *_ in retired[::-1]:
+        final[int(track)] = final[int(whole)] if whole else int(track)
+    own, on_movers, whole_movers = Counter[int](), Counter[int](), Counter[int]()
+    for frame, (_, labels) in enumerate(clip):
+        owners = tracked.get("owners", frame)
+        movers = spread(resize_labels(labels, (2 * len(owners), 2 * owners.shape[1])), 2)[::2, ::2]
+        for track in np.unique(owners[owners > 0]).tolist():
+            hits = np.bincount(movers[owners == track], minlength=2)
+            own[final[track]] += int(hits.sum())
+            on_movers[final[track]] += int(hits[1:].sum())
+            whole_movers[final[track]] += (movers == hits[1:].argmax() + 1).sum() * hits[1:].any()
+    return [
+        (
+            *evidence,
+            on_movers[track] > max(_LEAST_PRECISION * own[track], _LEAST_RECALL * whole_movers[track]),
+        )
+        for track, whole, _, *evidence in retired
+        if not whole
+    ]
+
+
+def _table(clips: Iterable[list[tuple[float, ...]]]) -> torch.Tensor:
+    rows = np.array([row for clip in clips for row in clip], np.float32)
+    return devices.tensor(rows.reshape(-1, len(Evidence._fields) + 1))
+
+
+def train(run: Run) -> None:
+    clips = tqdm(_clips(run.datasets, np.random.default_rng(run.seed)), "tracking", unit="clip")
+    rows = [_judged(clip, _tracked(clip, run.weights)) for clip in clips]
+    learnt, tested = (
+        _table(clip for index, clip in enumerate(rows) if (index // 2 % _TESTED == 1) == test)
+        for test in (False, True)
+    )
+    if not len(learnt):
+        raise UserError(
+            f"{run.weights['fusion']}: found no track in any clip, so there is no verdict to learn"
+        )
+    layer = run.network(lambda: nn.Linear(len(Evidence._fields), 1))
+
+    def loss_of(_: np.random.Generator) -> torch.Tensor:
+        with devices.full_precision():
+            error = F.binary_cross_entropy_with_logits(layer(learnt[:, :-1]), learnt[:, -1:])
+        return error + _DECAY * layer.weight.square().sum()
+
+    steps = fit(run, layer, loss_of, steps=STEPS, optimiser=torch.optim.Adam(layer.parameters(), 0.05))
+    confidence, true = devices.array(layer(tested[:, :-1]).sigmoid()[:, 0]), devices.array(tested[:, -1])
+    bands = np.digitize(confidence, [0.1, LIKELY, 0.9])
+    run.save(
+        layer,
+        data=sorted(run.datasets),
+        recipe=f"uvos.training.verdict: {steps} steps on {len(learnt)} tracks",
+        score={
+            "held-back tracks, their mean confidence and the share that is true, by band of confidence": [
+                [
+                    int(band.sum()),
+                    round(float(confidence[band].mean()), 2),
+                    round(float(true[band].mean()), 2),
+                ]
+                for band in (bands == index for index in np.unique(bands))
+            ]
+        },
+        licence=RESEARCH_ONLY,
+        cues={"flow": FlowSettings().model},
+    )

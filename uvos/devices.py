@@ -49,10 +49,10 @@ def fault_of_gpu(index: int) -> str | None:
             if index < count:
                 torch.ones(1, device=f"cuda:{index}").sum().item()
                 return None
-            cause = complaints[0].message if complaints else f"it sees {count} GPUs here"
+            cause = str(complaints[0].message) if complaints else f"it sees {count} GPUs here"
         except RuntimeError as error:
-            cause = error
-    return f"PyTorch cannot use cuda:{index} ({str(cause).strip().splitlines()[0]})"
+            cause = str(error)
+    return f"PyTorch cannot use cuda:{index} ({cause.strip().splitlines()[0]})"
 
 
 @cache

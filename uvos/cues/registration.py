@@ -106,7 +106,7 @@ class Registration:
         if len(self._corners) < _FEWEST_INLIERS:
             return None
         overlaid, _ = self._overlaid(grey, guess)
-        tracked, found, _ = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+        tracked, found, _ = cv2.calcOpticalFlowPyrLK(
             self._grey, overlaid, self._corners, None, winSize=(13, 13), maxLevel=3
         )
         starts, ends = (points[found.ravel() > 0] for points in (self._corners, tracked))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uvos.io.clips import MANIFESTS, natural_order
 from uvos.io.fingerprints import UNKNOWN, Snapshot, digest
-from uvos.outputs.draft import Draft, Listing, drafting, remove_if_empty
+from uvos.outputs.draft import Draft, drafting, remove_if_empty
 from uvos.outputs.manifest import Manifest, files_in, manifest_file, places, table_copy
 from uvos.pipeline.ledger import SCORES_MANIFEST, Ledger
 from uvos.pipeline.plan import Plan, Rename, Task
@@ -99,7 +99,7 @@ class Holdings:
         """Folders move whole, with whatever the user has put in them."""
         for name, to, aside in renames:
             for method, manifest in self.sequences[to].items():
-                moved: Listing = {}
+                moved: dict[str, int | None] = {}
                 for old, new in zip(places(method, name).values(), places(method, to).values(), strict=True):
                     files = files_in(manifest.files, old)
                     moved |= {new + file.removeprefix(old): manifest.files[file] for file in files}

@@ -11,7 +11,7 @@ def serve() -> None:
     from nifty.graph import undirectedGraph
     from nifty.graph.opt.multicut import multicutObjective
 
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         nodes, edges, costs = pickle.load(sys.stdin.buffer)
         graph = undirectedGraph(nodes)
         graph.insertEdges(edges)

@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from uvos.fusion.evidence import grown, spread
+from uvos.fusion.evidence import components, grown, spread
 from uvos.fusion.line_network import RIM
 
 _FAINT, _LIKELY, _CLEAR = -1, 0, 2
@@ -32,7 +31,7 @@ def attached(objects: np.ndarray, logits: np.ndarray) -> Lines:
     """The bundles of lines that reach the labelled ``objects``. Those that one bundle joins share it."""
     solid = objects > 0
     faint = (logits > _FAINT) & ~grown(solid, RIM)
-    _, bundles = cv2.connectedComponents(grown(faint, _BRIDGED).view(np.uint8))
+    bundles = components(grown(faint, _BRIDGED))
     drawn = (logits > _FAINT) & grown(faint, RIM) & ~solid
     clear = (logits > _CLEAR) & ~grown(solid, _BRIDGED)
     lines = Lines(np.zeros_like(objects), dict.fromkeys(np.unique(objects[solid]).tolist(), 0))

@@ -34,6 +34,14 @@ def test_published_scores(data, peer, dataset, protocol):
                 assert ours == pytest.approx(list(map(float, published[name][measure])), abs=0.001)
 
 
+def test_ags_gets_its_published_score_on_all_30_sequences_without_their_frames(data, tmp_path):
+    for part in ("ImageSets", "Annotations_unsupervised"):
+        (tmp_path / part).symlink_to(data / "DAVIS2017-unsupervised" / part)
+    summary = score(data / "peers-2017/ags", tmp_path, split="val-all", workers=2).summary.iloc[0]
+    assert summary.sequences == 30
+    assert summary.jf_mean == pytest.approx(57.5, abs=0.05)
+
+
 def test_fbms_labels_fit_their_frames_and_score_full_marks_against_themselves(data, tmp_path):
     for sequence in open_dataset(data / "FBMS").sequences:
         truth, frames = read_truth(sequence.truth, "fbms"), frame_files(sequence.frames)

@@ -34,8 +34,8 @@ def holds_other_footage(root: Path, videos: dict[str, Path]) -> bool:
     return any(folders.isdisjoint([clip.path, *clip.path.parents]) for clip in find_clips(root))
 
 
-def check_video(video: Path) -> None:
-    for part in (FRAMES, LABELS, REGION, SPAN):
+def check_video(video: Path, needs_frames: bool) -> None:
+    for part in [FRAMES] * needs_frames + [LABELS, REGION, SPAN]:
         if not (video / part).exists():
             raise UserError(f"{video / part}: missing, and every video in CDnet's layout needs it")
 

@@ -12,6 +12,8 @@ from uvos.io.clips import natural_order
 Protocol = Literal["davis2016", "davis2017", "davis2017-semi", "fbms", "cdnet", "own"]
 
 OWN_LABELS = "Own labels"
+_DAVIS_PARTS = ("JPEGImages", "Annotations", "Annotations_unsupervised")
+_DAVIS_SIZES = ("480p", "Full-Resolution", "1080p")
 _FBMS_SPLITS = {"test": "Testset", "train": "Trainingset"}
 
 
@@ -44,25 +46,31 @@ _OFFICIAL_SIZES = {
 
 
 def open_dataset(
-    root: Path, split: str = "val", sequences: Collection[str] = (), protocol: Protocol | None = None
+    root: Path,
+    split: str = "val",
+    sequences: Collection[str] = (),
+    protocol: Protocol | None = None,
+    needs_frames: bool = True,
 ) -> Dataset | None:
     """The DAVIS or FBMS split or the CDnet videos at ``root``, or None if it is other footage.
 
     ``sequences`` picks a subset, and ``protocol`` replaces the one that the layout implies.
     """
     if davis := _davis_root(root):
-        return _open_davis(davis, split, sequences, protocol)
+        return _open_davis(davis, split, sequences, protocol, needs_frames)
     if splits := _fbms_splits(root):
         return _open_fbms(root, splits, split, sequences, protocol)
     # Among other clips, CDnet's are footage like the rest, unless the protocol asks for them.
     videos = cdnet.find_videos(root)
     if videos and (protocol == "cdnet" or not cdnet.holds_other_footage(root, videos)):
-        return _open_cdnet(root, videos, sequences, protocol)
+        return _open_cdnet(root, videos, sequences, protocol, needs_frames)
     return None
 
 
 def is_dataset(root: Path) -> bool:
-    return bool(_davis_root(root) or _fbms_splits(root))
+    """Whether a download is there, frames and all."""
+    davis = _davis_root(root)
+    return bool((davis and (davis / "JPEGImages").is_dir()) or _fbms_splits(root))
 
 
 def open_labelled(
@@ -71,7 +79,7 @@ def open_labelled(
     """The title, protocol and ground truth by sequence of a dataset, or of a plain folder of labels."""
     if not protocol and cdnet.find_videos(root):
         protocol = "cdnet"
-    if dataset := open_dataset(root, split, sequences, protocol):
+    if dataset := open_dataset(root, split, sequences, protocol, needs_frames=False):
         truths = {sequence.name: sequence.truth for sequence in dataset.sequences if sequence.truth}
         if not truths:
             raise UserError(f"{root}: split {split} has no public ground truth; its masks are for submitting")
@@ -134,12 +142,14 @@ def _title(split: str, count: int, narrowed: bool) -> str:
 
 def _davis_root(root: Path) -> Path | None:
     for folder in (root, root / "DAVIS"):  # Each DAVIS archive holds one folder of that name.
-        if (folder / "ImageSets").is_dir() and (folder / "JPEGImages").is_dir():
+        if (folder / "ImageSets").is_dir() and any((folder / part).is_dir() for part in _DAVIS_PARTS):
             return folder
     return None
 
 
-def _open_davis(root: Path, split: str, wanted: Collection[str], protocol: Protocol | None) -> Dataset:
+def _open_davis(
+    root: Path, split: str, wanted: Collection[str], protocol: Protocol | None, needs_frames: bool
+) -> Dataset:
     if protocol in ("fbms", "cdnet"):
         raise UserError(f"{root}: a DAVIS root cannot be scored with protocol {protocol}")
     listing = _davis_listing(root, split, protocol)
@@ -149,8 +159,6 @@ def _open_davis(root: Path, split: str, wanted: Collection[str], protocol: Proto
     listed = (line.split("/")[-2] if "/" in line else line for line in read_lines(listing))
     names = choose(listed, wanted, listing)
 
-    sizes = [size for size in ("480p", "Full-Resolution", "1080p") if (root / "JPEGImages" / size).is_dir()]
-    size = sizes[0] if sizes else "480p"
     unsupervised = root / "Annotations_unsupervised"
     wants_unsupervised = protocol == "davis2017" or (protocol != "davis2017-semi" and unsupervised.is_dir())
     labels = unsupervised if wants_unsupervised and year == "2017" else root / "Annotations"
@@ -160,12 +168,15 @@ def _open_davis(root: Path, split: str, wanted: Collection[str], protocol: Proto
             f"{labels}: missing; download DAVIS 2017's unsupervised archive, "
             "or score against the semi-supervised labels with protocol davis2017-semi"
         )
+    size = max(
+        _DAVIS_SIZES, key=lambda size: ((labels / size).is_dir(), (root / "JPEGImages" / size).is_dir())
+    )
     found = tuple(
         Sequence(name, root / "JPEGImages" / size / name, labels / size / name if labelled else None)
         for name in names
     )
     for sequence in found:
-        _check_davis_sequence(sequence, listing)
+        _check_davis_sequence(sequence, listing, needs_frames)
     title = _title(f"DAVIS {year} {split}", len(found), bool(wanted))
     if listing.parent.name == "2016" and (root / "ImageSets" / "2017").is_dir():
         title += ", with 2017's labels"  # Merging those need not give the 2016 masks.
@@ -185,13 +196,16 @@ def _davis_listing(root: Path, split: str, protocol: Protocol | None) -> Path:
     raise UserError(f"{root / 'ImageSets'}: no split {split}; it has {splits}")
 
 
-def _check_davis_sequence(sequence: Sequence, listing: Path) -> None:
+def _check_davis_sequence(sequence: Sequence, listing: Path, needs_frames: bool) -> None:
     """DAVIS labels every frame, so a gap is a damaged copy, which would score differently."""
-    if not sequence.frames.is_dir():
+    if needs_frames and not sequence.frames.is_dir():
         raise UserError(f"{sequence.frames}: missing, but listed in {listing}")
     if sequence.truth:
-        labelled = {path.stem for path in sequence.truth.glob("*.png")}
-        if gaps := {path.stem for path in sequence.frames.glob("[!.]*.jpg")} - labelled:
+        labelled = {path.stem for path in sequence.truth.glob("[!.]*.png")}
+        frames = {path.stem for path in sequence.frames.glob("[!.]*.jpg")}
+        if labelled - frames and all(len(name) == 5 and name.isdecimal() for name in labelled):
+            frames |= {f"{number:05}" for number in range(int(max(labelled)))}  # The numbers show gaps too.
+        if gaps := frames - labelled:
             raise UserError(f"{sequence.truth / min(gaps)}.png: missing from the ground truth")
 
 
@@ -217,13 +231,17 @@ def _open_fbms(
 
 
 def _open_cdnet(
-    root: Path, videos: dict[str, Path], wanted: Collection[str], protocol: Protocol | None
+    root: Path,
+    videos: dict[str, Path],
+    wanted: Collection[str],
+    protocol: Protocol | None,
+    needs_frames: bool,
 ) -> Dataset:
     if protocol not in (None, "cdnet"):
         raise UserError(f"{root}: CDnet cannot be scored with protocol {protocol}")
     chosen = {name: videos[name] for name in choose(videos, wanted, root)}
     for video in chosen.values():
-        cdnet.check_video(video)
+        cdnet.check_video(video, needs_frames)
     found = tuple(
         Sequence(name, video / cdnet.FRAMES, video / cdnet.LABELS) for name, video in chosen.items()
     )

@@ -100,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
         "input",
         nargs="?",
         metavar="PATH",
-        help="a video, a folder of frames or of clips, or a DAVIS, FBMS or CDnet root (default: the demo)",
+        help="a video, a folder of frames or clips, or a DAVIS, FBMS, CDnet or MOT root (default: the demo)",
     )
     run.add_argument("--results", metavar="DIR", help="where to write (default: results)")
     run.add_argument(
@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--quality", help="fast, balanced (default) or best")
     run.add_argument("--split", help="of a dataset (default: val)")
     run.add_argument("--sequences", metavar="A,B", help="only these clips")
-    run.add_argument("--truth", metavar="DIR", help="your own labels to score against")
+    run.add_argument("--truth", metavar="DIR", help="your own masks or MOTChallenge boxes to score against")
     run.add_argument("--device", help="auto (default), cpu, cuda or cuda:N")
     run.add_argument("--cores", default="all", metavar="N", help="default: all")
     run.add_argument("--slurm", action="store_true", help="submit the jobs to SLURM")
@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     score = commands.add_parser("score", help="score anyone's masks")
     score.add_argument("masks", type=Path, metavar="MASKS", help="a folder of <sequence>/<frame>.png")
     score.add_argument(
-        "dataset", type=Path, metavar="DATASET", help="a DAVIS, FBMS or CDnet root, or your own labels"
+        "dataset", type=Path, metavar="DATASET", help="a DAVIS, FBMS, CDnet or MOT root, or your own labels"
     )
     score.add_argument("--protocol", choices=get_args(Protocol), help="default: the dataset's own")
     score.add_argument("--split", default="val", help="default: val")

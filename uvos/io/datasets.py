@@ -1,4 +1,4 @@
-"""Where DAVIS, FBMS, CDnet and a user's own labels keep frames and ground truth. It imports nothing heavy."""
+"""Where the datasets and a user's own labels keep frames and ground truth. It imports nothing heavy."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from uvos.errors import UserError
-from uvos.io import cdnet
+from uvos.io import cdnet, mot
 from uvos.io.clips import natural_order
 
-Protocol = Literal["davis2016", "davis2017", "davis2017-semi", "fbms", "cdnet", "own"]
+Protocol = Literal["davis2016", "davis2017", "davis2017-semi", "fbms", "cdnet", "mot", "own"]
 
 OWN_LABELS = "Own labels"
 _DAVIS_PARTS = ("JPEGImages", "Annotations", "Annotations_unsupervised")
@@ -22,7 +22,7 @@ class Sequence:
     name: str
     frames: Path
     truth: Path | None
-    """The folder of its ground truth, or None in an unlabelled split."""
+    """The folder or file of its ground truth, or None in an unlabelled split."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ _OFFICIAL_SIZES = {
     "FBMS-59 train": 29,
     "FBMS-59 test": 30,
     "CDnet 2014": 53,
+    "MOT15 train": 11,
+    "MOT16 train": 7,
+    "MOT17 train": 21,
+    "MOT20 train": 4,
 }
 
 
@@ -52,7 +56,7 @@ def open_dataset(
     protocol: Protocol | None = None,
     needs_frames: bool = True,
 ) -> Dataset | None:
-    """The DAVIS or FBMS split or the CDnet videos at ``root``, or None if it is other footage.
+    """The DAVIS, FBMS or MOTChallenge split or the CDnet videos at ``root``, or None for other footage.
 
     ``sequences`` picks a subset, and ``protocol`` replaces the one that the layout implies.
     """
@@ -64,6 +68,8 @@ def open_dataset(
     videos = cdnet.find_videos(root)
     if videos and (protocol == "cdnet" or not cdnet.holds_other_footage(root, videos)):
         return _open_cdnet(root, videos, sequences, protocol, needs_frames)
+    if (found := mot.find_splits(root)) and (not needs_frames or _is_mot_footage(root, found, protocol)):
+        return _open_mot(root, found, split, sequences, protocol, needs_frames)
     return None
 
 
@@ -79,29 +85,67 @@ def open_labelled(
     """The title, protocol and ground truth by sequence of a dataset, or of a plain folder of labels."""
     if not protocol and cdnet.find_videos(root):
         protocol = "cdnet"
-    if dataset := open_dataset(root, split, sequences, protocol, needs_frames=False):
+    if not _holds_own_boxes(root) and (
+        dataset := open_dataset(root, split, sequences, protocol, needs_frames=False)
+    ):
         truths = {sequence.name: sequence.truth for sequence in dataset.sequences if sequence.truth}
         if not truths:
             raise UserError(f"{root}: split {split} has no public ground truth; its masks are for submitting")
         return dataset.title, dataset.protocol, truths
     if protocol == "fbms":
         raise UserError(f"{root}: not an FBMS root, which holds Trainingset or Testset")
-    names = sorted((path.name for path in root.glob("[!.]*") if mask_files(path)), key=natural_order)
-    if not names and not mask_files(root):
-        raise UserError(
-            f"{root}: not a DAVIS, FBMS or CDnet root, nor a folder of labels as <sequence>/<frame>.png"
-        )
-    names = choose(names, sequences, root) if names else [*sequences][:1] or [root.resolve().name]
-    return OWN_LABELS, protocol or "own", own_truth(root, names)
+    return OWN_LABELS, *_open_own(root, sequences, protocol)
 
 
-def own_truth(folder: Path, names: Collection[str]) -> dict[str, Path]:
+def _holds_own_boxes(root: Path) -> bool:
+    """Unlike a benchmark's, they may mix both of MOTChallenge's forms, or lie beside masks."""
+    files = [*root.glob(mot.LABELS), *root.glob(f"[!.]*/{mot.LABELS}")]
+    return bool(files) and not mot.benchmark_of(map(mot.name_of, files))
+
+
+def _open_own(
+    root: Path, wanted: Collection[str], protocol: Protocol | None
+) -> tuple[Protocol, dict[str, Path]]:
+    clips = sorted(
+        {path.stem if path.is_file() else path.name for path in root.glob("[!.]*")}, key=natural_order
+    )
+    protocol = protocol or own_protocol(root, clips)
+    if protocol == "mot":
+        names = [] if mot.labels_file(root) else [name for name in clips if mot.clip_truth(root, name)]
+    else:
+        names = [name for name in clips if mask_files(root / name)]
+    if names:
+        return protocol, own_truth(root, choose(names, wanted, root), protocol)
+    if mot.labels_file(root) if protocol == "mot" else mask_files(root):
+        return protocol, {next(iter(wanted), clip_name(root)): root}
+    forms = "<sequence>/gt/gt.txt or <sequence>.txt" if protocol == "mot" else "<sequence>/<frame>.png"
+    raise UserError(f"{root}: not a DAVIS, FBMS, CDnet or MOT root, nor a folder of labels as {forms}")
+
+
+def clip_name(truth: Path) -> str:
+    """What one clip's labels call it."""
+    return mot.name_of(file) if (file := mot.labels_file(truth)) else truth.resolve().name
+
+
+def own_protocol(folder: Path, names: Collection[str]) -> Protocol:
+    """The one for the labels that ``folder`` has of these clips. Masks come before boxes."""
+    if any(mask_files(folder / name) for name in names):
+        return "own"
+    if any(mot.clip_truth(folder, name) for name in names) or mot.labels_file(folder):
+        return "own" if mask_files(folder) else "mot"
+    return "own"
+
+
+def own_truth(folder: Path, names: Collection[str], protocol: Protocol = "own") -> dict[str, Path]:
     """The labels of each clip in ``names`` that has some: ``folder/<clip>``, or ``folder`` itself."""
-    found = {name: folder / name for name in names if mask_files(folder / name)}
-    if not found and len(names) == 1 and mask_files(folder):
+    if boxes := protocol == "mot":
+        found = {name: truth for name in names if (truth := mot.clip_truth(folder, name))}
+    else:
+        found = {name: folder / name for name in names if mask_files(folder / name)}
+    if not found and len(names) == 1 and (mot.labels_file(folder) if boxes else mask_files(folder)):
         return dict.fromkeys(names, folder)
     if not found:
-        example = folder / next(iter(names), "<sequence>") / "<frame>.png"
+        example = folder / next(iter(names), "<sequence>") / (mot.LABELS if boxes else "<frame>.png")
         raise UserError(f"{folder}: no ground truth for any clip; expected files such as {example}")
     return found
 
@@ -109,8 +153,9 @@ def own_truth(folder: Path, names: Collection[str]) -> dict[str, Path]:
 def truth_files(truth: Path) -> list[Path]:
     """Every file in one sequence's ground truth, with numbers in natural order."""
     regions = [video / cdnet.REGION, video / cdnet.SPAN] if (video := cdnet.video_of(truth)) else []
-    files = (path for path in [*truth.glob("[!.]*"), *regions] if path.is_file())
-    return sorted(files, key=lambda path: natural_order(path.name))
+    boxes = [file, mot.info_file(file) or file] if (file := mot.labels_file(truth)) else []
+    files = {path for path in [*truth.glob("[!.]*"), *regions, *boxes] if path.is_file()}
+    return sorted(sorted(files), key=lambda path: natural_order(path.name))
 
 
 def mask_files(folder: Path) -> list[Path]:
@@ -119,8 +164,12 @@ def mask_files(folder: Path) -> list[Path]:
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def read_text(path: Path) -> str:
     try:
-        return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+        return path.read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise UserError(f"{path}: not readable as UTF-8 text ({error})") from error
 
@@ -150,7 +199,7 @@ def _davis_root(root: Path) -> Path | None:
 def _open_davis(
     root: Path, split: str, wanted: Collection[str], protocol: Protocol | None, needs_frames: bool
 ) -> Dataset:
-    if protocol in ("fbms", "cdnet"):
+    if protocol in ("fbms", "cdnet", "mot"):
         raise UserError(f"{root}: a DAVIS root cannot be scored with protocol {protocol}")
     listing = _davis_listing(root, split, protocol)
     year = "2016" if listing.parent.name in ("480p", "1080p", "2016") else "2017"
@@ -247,3 +296,41 @@ def _open_cdnet(
     )
     official = {video.parent.name for video in chosen.values()} <= cdnet.CATEGORIES_OF_2014
     return Dataset(_title("CDnet 2014", len(found), bool(wanted)) if official else OWN_LABELS, "cdnet", found)
+
+
+def _is_mot_footage(root: Path, splits: dict[str, dict[str, Path]], protocol: Protocol | None) -> bool:
+    """Among other clips they are footage like the rest, unless the protocol asks for them, as CDnet's are."""
+    frames = {str(folder): folder / mot.FRAMES for each in splits.values() for folder in each.values()}
+    if not any(folder.is_dir() for folder in frames.values()):
+        return False
+    return protocol == "mot" or not cdnet.holds_other_footage(root, frames)
+
+
+def _open_mot(
+    root: Path,
+    splits: dict[str, dict[str, Path]],
+    split: str,
+    wanted: Collection[str],
+    protocol: Protocol | None,
+    needs_frames: bool,
+) -> Dataset:
+    if protocol not in (None, "mot"):
+        raise UserError(f"{root}: MOTChallenge cannot be scored with protocol {protocol}")
+    split = next(iter(splits)) if split == "val" else split
+    if split not in splits:
+        raise UserError(f"{root}: no split {split}; it has {', '.join(splits)}")
+    chosen = {name: splits[split][name] for name in choose(splits[split], wanted, root)}
+    benchmark = mot.benchmark_of(chosen)
+    labelled = {name for name, folder in chosen.items() if (folder / mot.LABELS).is_file()}
+    for name, folder in chosen.items():
+        if needs_frames and not (folder / mot.FRAMES).is_dir():
+            raise UserError(f"{folder / mot.FRAMES}: missing, and a run needs the frames")
+        if benchmark and labelled and name not in labelled:
+            raise UserError(f"{folder / mot.LABELS}: missing from the ground truth")
+    found = tuple(
+        Sequence(name, folder / mot.FRAMES, folder if name in labelled else None)
+        for name, folder in chosen.items()
+    )
+    return Dataset(
+        _title(f"{benchmark} {split}", len(found), bool(wanted)) if benchmark else OWN_LABELS, "mot", found
+    )

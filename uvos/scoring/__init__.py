@@ -1,1 +1,1 @@
-"""Scores for anyone's masks under the DAVIS, FBMS and CDnet protocols, and the papers' tables."""
+"""Scores for anyone's masks under the DAVIS, FBMS, CDnet and MOT protocols, and the papers' tables."""

@@ -1,7 +1,7 @@
 """The score of one sequence under each protocol. The workflow, ``uvos score`` and the API all come here."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,10 @@ from uvos.scoring.cdnet import Confusion, holds_binaries, read_binary
 from uvos.scoring.fbms import official_measures
 from uvos.scoring.matching import Matching, score_objects
 from uvos.scoring.measures import boundary_f, jaccard
+from uvos.scoring.mot import compare_boxes, mask_names
+from uvos.scoring.mot_truth import MotTruth
 from uvos.scoring.stability import UNSTABLE, Instability
+from uvos.scoring.tracking import Detections, TrackCounts, score_tracks
 from uvos.scoring.truth import CdnetTruth, FbmsTruth, Truth, read_truth
 
 Masks = Path | zipfile.Path
@@ -45,22 +48,34 @@ class SequenceScore:
     category: str = ""
     pixels: list[Confusion] = field(default_factory=list)
     """By scored frame, under cdnet."""
+    tracks: TrackCounts | None = None
+    """Under mot."""
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """The reverse of ``dataclasses.asdict``."""
         objects = [ObjectScore(**scores) for scores in fields["objects"]]
         pixels = [Confusion(*counts) for counts in fields.get("pixels", ())]
-        return replace(cls(**fields), objects=objects, pixels=pixels)
+        if tracks := fields.get("tracks"):
+            tracks = TrackCounts(**tracks | {"frames": [Detections(*counts) for counts in tracks["frames"]]})
+        return replace(cls(**fields), objects=objects, pixels=pixels, tracks=tracks)
 
 
 def score_sequence(
-    masks: Path, truth: Path, protocol: Protocol, name: str, stability: bool = True
+    masks: Path,
+    truth: Path,
+    protocol: Protocol,
+    name: str,
+    stability: bool = True,
+    positions: Mapping[str, int] | None = None,
 ) -> SequenceScore:
-    """Score the folder ``masks``, or the zip file of that name, against the folder ``truth``.
+    """Score the folder ``masks``, or the zip file of that name, against the labels at ``truth``.
 
     ``stability`` adds DAVIS 2016's T, which costs several times what J and F do.
+    ``positions`` gives each mask's place in the clip, from 0. Without it, mot goes by the masks' names.
     """
+    if protocol == "mot":
+        return _score_mot(open_masks(masks), MotTruth(truth), name, positions)
     source, labels = open_masks(masks), read_truth(truth, protocol)
     if protocol == "cdnet":
         return _score_cdnet(source, labels, name, truth)
@@ -111,6 +126,13 @@ def _score_cdnet(masks: Masks, truth: Truth, name: str, folder: Path) -> Sequenc
     return SequenceScore(
         name, "cdnet", list(pixels), [], category=category_of(folder), pixels=list(pixels.values())
     )
+
+
+def _score_mot(
+    masks: Masks, truth: MotTruth, name: str, positions: Mapping[str, int] | None
+) -> SequenceScore:
+    frames = mask_names(masks, truth, positions)
+    return SequenceScore(name, "mot", frames, [], tracks=score_tracks(compare_boxes(masks, frames, truth)))
 
 
 def _score_tracks(masks: Masks, truth: Truth, protocol: Protocol, name: str) -> SequenceScore:

@@ -15,11 +15,12 @@ import pandas as pd
 from uvos.errors import UserError
 from uvos.io.atomic import atomic
 from uvos.io.cdnet import category_of
-from uvos.io.datasets import Protocol, open_labelled
+from uvos.io.datasets import OWN_LABELS, Protocol, clip_name, open_labelled
 from uvos.io.text import cell
 from uvos.scoring.categories import cdnet_tables
 from uvos.scoring.cdnet import MEASURES
 from uvos.scoring.matching import MOST_PROPOSALS
+from uvos.scoring.mot_tables import mot_tables
 from uvos.scoring.sequence import SequenceScore, score_sequence
 
 _PER_OBJECT = ["jf_mean", "j_mean", "j_recall", "j_decay", "f_mean", "f_recall", "f_decay"]
@@ -99,6 +100,22 @@ class CdnetScores(Scores):
         return "\n".join(lines)
 
 
+@dataclass(frozen=True)
+class MotScores(Scores):
+    """``sequences`` has a row for each sequence, and ``frames`` for each frame."""
+
+    def write_csv(self, path: Path) -> None:
+        """The sequences' rows, and then the summary as "combined", since it is no mean."""
+        combined = self.summary.assign(sequence="combined")[self.sequences.columns]
+        self._write_titled(pd.concat([self.sequences, combined]), path)
+
+    def __str__(self) -> str:
+        row = self.summary.iloc[0]
+        figures = self.summary.loc[:, "hota":].set_axis([""])
+        heading = f"{row.dataset} (protocol mot; sequences: {row.sequences})"
+        return f"{heading}\n{figures.to_string(float_format='{:.1f}'.format)}"
+
+
 def score(
     masks: Path,
     dataset: Path,
@@ -108,7 +125,7 @@ def score(
     stability: bool = True,
     workers: int = 1,
 ) -> Scores:
-    """Score ``masks/<sequence>/<frame>.png`` against a DAVIS, FBMS or CDnet root, or a folder of labels."""
+    """Score ``masks/<sequence>/<frame>.png`` against a dataset's root, or labels of one's own."""
     masks, dataset = Path(masks), Path(dataset)
     if not masks.is_dir():
         raise UserError(f"{masks}: no such folder of masks")
@@ -117,7 +134,7 @@ def score(
     sequences = [sequences] if isinstance(sequences, str) else sequences
     title, protocol, truths = open_labelled(dataset, split, sequences, protocol)
     alone = len(truths) == 1 and any(masks.glob("*.png"))
-    if dataset in truths.values() and not alone and not sequences:
+    if title == OWN_LABELS and dataset in truths.values() and not alone and not sequences:
         truths = {_labelled_clip(masks, dataset): dataset}
     folders = [masks if alone else _masks_of(masks, name, truth) for name, truth in truths.items()]
     jobs = folders, truths.values(), repeat(protocol), truths, repeat(stability)
@@ -138,7 +155,7 @@ def _masks_of(masks: Path, name: str, truth: Path) -> Path:
 
 def _labelled_clip(masks: Path, labels: Path) -> str:
     """Which clip in ``masks`` a bare folder of ``labels`` is for: its namesake, or the only one."""
-    name = labels.resolve().name
+    name = clip_name(labels)
     found = (path for path in masks.glob("[!.]*") if path.is_dir() or path.suffix == ".zip")
     clips = sorted({path.name.removesuffix(".zip") for path in found})
     if name in clips or not clips:
@@ -157,6 +174,8 @@ def combine(results: Iterable[SequenceScore], title: str) -> Scores:
     protocol = results[0].protocol
     if protocol == "cdnet":
         return CdnetScores(**cdnet_tables(results, title))
+    if protocol == "mot":
+        return MotScores(**mot_tables(results, title))
     rows = pd.DataFrame([row for result in results for row in _rows(result)])
     summary: dict[str, Any] = {
         "dataset": f"{title}, semi-supervised labels" if protocol == "davis2017-semi" else title,

@@ -110,7 +110,7 @@ class TrainingSettings(Section):
 
 class Run(Section):
     input: Place | None = None
-    """A video, a folder of frames, a folder of either, or a DAVIS, FBMS or CDnet root. null runs the demo."""
+    """A video, a folder of frames or of clips, or a DAVIS, FBMS, CDnet or MOT root. null runs the demo."""
     results: Annotated[Place, AfterValidator(Path.resolve)] = Field(
         default=Path("results"), validate_default=True
     )
@@ -124,7 +124,7 @@ class Run(Section):
     sequences: tuple[Name, ...] = ()
     """The clips to run, by name; none means all."""
     truth: Place | None = None
-    """Your own labels to score against, as <sequence>/<frame>.png. Datasets bring theirs."""
+    """Your own labels, as <sequence>/<frame>.png or MOTChallenge's <sequence>.txt. Datasets bring theirs."""
     protocol: Protocol | None = None
     """How to score; null follows the dataset."""
     stability: bool = True

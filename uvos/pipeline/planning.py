@@ -14,6 +14,7 @@ from uvos.io.cdnet import category_of
 from uvos.io.clips import find_clips
 from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
+from uvos.io.mot import clip_truth
 from uvos.pipeline import code, steps
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
@@ -113,13 +114,17 @@ def _find(root: Path, settings: Settings, naming: Naming) -> datasets.Dataset:
     known = {name: naming.known_as(path) or name for name, path in paths.items()}
     listed = {alias: name for name, alias in known.items()} | {name: name for name in paths}
     names = datasets.choose(paths, [listed.get(name, name) for name in settings.sequences], root)
-    truth = {}
+    truth, protocol = {}, settings.protocol or "own"
     if folder := settings.truth:
-        labels = {name: known[name] if (folder / known[name]).is_dir() else name for name in names}
-        found = datasets.own_truth(folder, list(labels.values()))
+        aliased = {
+            name for name in names if (folder / known[name]).is_dir() or clip_truth(folder, known[name])
+        }
+        labels = {name: known[name] if name in aliased else name for name in names}
+        protocol = settings.protocol or datasets.own_protocol(folder, labels.values())
+        found = datasets.own_truth(folder, list(labels.values()), protocol)
         truth = {name: found.get(label) for name, label in labels.items()}
     sequences = tuple(datasets.Sequence(name, paths[name], truth.get(name)) for name in names)
-    return datasets.Dataset(datasets.OWN_LABELS, settings.protocol or "own", sequences)
+    return datasets.Dataset(datasets.OWN_LABELS, protocol, sequences)
 
 
 def _is_labels(path: Path, root: Path, truth: Path | None) -> bool:

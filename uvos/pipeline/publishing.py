@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from uvos.errors import UserError
 from uvos.io.atomic import write_text
 from uvos.io.datasets import truth_files
-from uvos.outputs.manifest import Manifest, Part, Score, manifest_file, places
+from uvos.outputs.manifest import Manifest, Part, Score, join, manifest_file, places
 from uvos.outputs.settings import OutputSettings
 from uvos.pipeline.gathering import scored_on
 from uvos.pipeline.plan import Plan, Task
@@ -61,11 +61,15 @@ def score(plan: Plan, task: Task, results: Path, threads: int) -> None:
 
     video, stability = plan.videos[task.clip], plan.variants[task.key].stability
     assert video.truth
-    with video.truth.steady(partial(truth_files, video.truth.path)):
-        masks = results / places(task.key, video.name)["png"]
-        figures = score_sequence(masks, video.truth.path, plan.protocol, video.listed_as, stability)
     manifest = Manifest.read(results, task.key, video.name)
     assert manifest
+    footage = join([part.footage for part in manifest.parts])
+    positions = dict(zip(footage.names, footage.positions, strict=True))
+    with video.truth.steady(partial(truth_files, video.truth.path)):
+        masks = results / places(task.key, video.name)["png"]
+        figures = score_sequence(
+            masks, video.truth.path, plan.protocol, video.listed_as, stability, positions
+        )
     manifest.scores[scored_on(plan.title, plan.protocol)] = Score(
         key=task.part,
         title=plan.title,

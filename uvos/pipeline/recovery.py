@@ -169,7 +169,7 @@ def _plain_footage(names: list[str], size: tuple[int, int], times: dict[str, flo
 def _read_scores(summary: Path, sequences: Path, frames: Path) -> dict[str, Score]:
     """By the sequence's name as it stands in the tables, which hold all that a score is made of."""
     (total,) = read_rows(summary)
-    if total["protocol"] == "cdnet":  # Not so under this one.
+    if total["protocol"] in ("cdnet", "mot"):  # Not so under these.
         return {}
     title = fullmatch(
         r"(.*?)(?:, only \d+ of (\d+) sequences)?(?:, semi-supervised labels)?", total["dataset"]

@@ -22,6 +22,7 @@ from uvos.report.chart import Chart, chart
 from uvos.report.run import Video
 from uvos.report.scores import read_rows
 from uvos.report.strip import inline, thumbnail_shape
+from uvos.scoring.mot_truth import MotTruth
 from uvos.scoring.truth import read_truth
 
 _WORST_FRAMES = 3
@@ -119,13 +120,18 @@ def _worst(masks: Path, video: Video, j: Mapping[int, float], protocol: Protocol
         return []
     shape, comparisons = thumbnail_shape(footage.size), []
     try:
-        truth, found = read_truth(video.truth, protocol), open_masks(masks)
+        truth = MotTruth(video.truth) if protocol == "mot" else read_truth(video.truth, protocol)
+        found = open_masks(masks)
         readable = reopen(video.clip.path, footage)
         for part in np.array_split(list(j), min(len(j), _WORST_FRAMES)):
             frame = min(part.tolist(), key=j.__getitem__)
             name = footage.names[frame]
             [rgb] = read_frames(video.clip.path, readable, range(frame, frame + 1), shape)
-            pair = truth.read(name), read_mask(found / f"{name}.png")
+            if isinstance(truth, MotTruth):
+                true = truth.draw(footage.positions[frame] + 1, footage.size)
+            else:
+                true = truth.read(name)
+            pair = true, read_mask(found / f"{name}.png")
             drawn = (draw_objects(rgb, resize_labels(ids.astype(np.int32), shape)) for ids in pair)
             comparisons.append(Comparison(name, j[frame], *map(inline, drawn)))
     except UserError:  # A file has gone since it was scored. The rest of the report still stands.

@@ -33,6 +33,11 @@ _MEASURES = {
     "fnr": "FNR",
     "pwc": "PWC",
     "false_alarm_rate": "Idle frames with an object",
+    "hota": "HOTA",
+    "deta": "DetA",
+    "assa": "AssA",
+    "idf1": "IDF1",
+    "mota": "MOTA",
 }
 
 

@@ -8,6 +8,8 @@ from statistics import fmean
 
 from uvos.io.text import cell
 
+_HEADLINES = {"cdnet": ("f_measure", "F-measure"), "mot": ("hota", "HOTA")}
+
 
 class MethodScores:
     """Figures are in per cent, and averaged over a sequence's objects."""
@@ -16,7 +18,7 @@ class MethodScores:
         self._folder = folder
         self.summary = next(read_rows(folder / "summary.csv"))
         cdnet = self.summary["protocol"] == "cdnet"
-        column, self.headline_label = ("f_measure", "F-measure") if cdnet else ("jf_mean", "J&F")
+        column, self.headline_label = _HEADLINES.get(self.summary["protocol"], ("jf_mean", "J&F"))
         categories = folder / "categories.csv"
         self.categories = list(read_rows(categories)) if cdnet and categories.exists() else []
         self._headlines = defaultdict(list)

@@ -22,8 +22,11 @@ def mot_tables(results: Sequence[SequenceScore], title: str) -> dict[str, pd.Dat
         for result, tracks in scored
         for frame, boxes in zip(result.frames, tracks.frames, strict=True)
     ]
-    tables = {"summary": [summary | pooled], "sequences": sequences, "frames": frames}
-    return {name: pd.DataFrame(rows) for name, rows in tables.items()}
+    return {
+        "summary": pd.DataFrame([summary | pooled]),
+        "sequences": pd.DataFrame(sequences),
+        "frames": pd.DataFrame(frames),
+    }
 
 
 def _figures(tracks: TrackCounts) -> dict[str, float]:

@@ -23,6 +23,10 @@ _NON_MOTORISED_VEHICLE = 6  # A distractor in MOT20 alone.
 class MotTruth:
     """Each array has a row for each line of the file. Frames and pixels count from 1."""
 
+    length: int | None
+    """In frames. Like the frames' height and width, it is known only from ``seqinfo.ini``."""
+    size: tuple[int, int] | None
+
     def __init__(self, truth: Path) -> None:
         if not (file := mot.labels_file(truth)):
             raise UserError(f"{truth / mot.LABELS}: missing from the ground truth")

@@ -5,7 +5,7 @@ import numpy as np
 
 from uvos.cues.dis import dense_inverse_search, halved_grey
 from uvos.cues.fields import flow_shape, pull, resize_flow
-from uvos.fusion.evidence import grown
+from uvos.cues.regions import grown
 from uvos.fusion.line_network import CELL, RIM, bearings, prepare
 from uvos.io.frames import resize
 from uvos.training import rigging
@@ -39,8 +39,8 @@ def _showing(carried: list[Rigging], backdrop: np.ndarray, shift: np.ndarray) ->
 
 def _lay_out(
     rim: np.ndarray, shape: tuple[int, ...], random: _Random
-) -> tuple[list[Rigging], list[Rigging], Window]:
-    """The lines that the object carries on its ``rim``, those that it does not, and where to look."""
+) -> tuple[list[Rigging], list[Rigging], list[Rigging], Window]:
+    """The lines that the object carries on its ``rim``, its wake, lines that stay, and where to look."""
     count = random.choice([0, 0, 0, 1, 1, 1, 2])
     carried = [rigging.fan(random.choice(rim), random.exponential(1), random) for _ in range(count)]
     near = random.choice(rim) + random.normal(0, 50, 2)
@@ -48,6 +48,10 @@ def _lay_out(
         near = carried[0].lines[0].path[random.integers(1, 8)]
     elif random.random() < 0.6:  # Or any square far from the object would be sure to hold a line.
         near = random.uniform(0, shape[::-1])
+    wake = []
+    if random.random() < 0.2:
+        waterline = random.choice(rim[rim[:, 1] >= np.quantile(rim[:, 1], 0.6)])
+        wake, near = rigging.ripples(waterline, random), near if carried else waterline
     window = _window(near, shape, random)
     # Wires that only seem to lead to the object, and wires that slide against the backdrop.
     others = [rigging.fan(random.choice(rim), 0, random)] if random.random() < 0.25 else []
@@ -55,7 +59,9 @@ def _lay_out(
         others.append(rigging.fan(near + random.normal(0, 70, 2), int(random.choice([0, 2, 8])), random))
     if random.random() < 0.25:
         others.append(rigging.wires(near + random.normal(0, 50, 2), int(random.choice([0, 1, 4])), random))
-    return carried, others, window
+    if random.random() < 0.15:
+        others.append(rigging.markings(near if not carried else random.choice(rim), random))
+    return carried, wake, others, window
 
 
 def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
@@ -64,7 +70,7 @@ def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
     if not 0.002 < body.mean() < 0.4:
         return None
     rim = cv2.findNonZero((body & grown(~body, 8)).view(np.uint8)).reshape(-1, 2)
-    carried, others, window = _lay_out(rim, body.shape, random)
+    carried, wake, others, window = _lay_out(rim, body.shape, random)
     corner = np.array([window[1].start, window[0].start])
     mask, quality = body[window], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 98))]
 
@@ -72,7 +78,7 @@ def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
         hidden = cv2.warpAffine(mask.view(np.uint8), np.c_[np.eye(2), travel], (SIDE, SIDE)).view(bool)
         for each in others:
             picture = each.paint(picture, time, -corner, hidden)
-        for each in carried:
+        for each in wake + carried:
             picture = each.paint(picture, time, travel - corner, hidden)
         return np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_UNCHANGED))
 

@@ -122,3 +122,41 @@ def wires(through: np.ndarray, pace: float, random: _Random) -> Rigging:
     half = _path(np.zeros(2), angle, 900, 0)[-1]
     paths = [_path(through - half + wire * spacing, angle, 1800, 0) for wire in range(random.integers(1, 6))]
     return _styled(paths, random.normal(0, pace * np.array([1, 0.4])), 0, random)
+
+
+def markings(through: np.ndarray, random: _Random) -> Rigging:
+    """Bold lines and arcs on a floor. A bare floor misleads the camera fit, so they seem to slide."""
+    lines, width = [], int(random.integers(1, 6))
+    for _ in range(random.integers(1, 4)):
+        point, angle = through + random.normal(0, 30, 2), random.uniform(0, np.pi)
+        if random.random() < 0.7:
+            path = _path(point - _path(np.zeros(2), angle, 900, 0)[-1], angle, 1800, 0)
+        else:
+            turn = angle + np.linspace(0, 2 * np.pi, 80)
+            circle = np.c_[np.cos(turn), np.sin(turn)] * (1, random.uniform(0.3, 1)) * random.uniform(40, 300)
+            path = point + circle - circle[0]
+        lines.append(Line(path, width, random.uniform(0.6, 1)))
+    colour = (random.choice([30, 240, 240]) + random.normal(0, 25, 3)).clip(0, 255)
+    return Rigging(lines, colour, 0.6, np.ones((1, 1), np.float32), random.normal(0, 2, 2), 0)
+
+
+def ripples(waterline: np.ndarray, random: _Random) -> list[Rigging]:
+    """A swimmer's wake: wavy crests that spread from ``waterline``, each beside its dark trough."""
+    along, side = np.linspace(0, 1, 60)[:, None], random.choice([-1, 1])
+    crests = []
+    for _ in range(random.integers(2, 10)):
+        reach = np.array([side * random.choice([1, 1, -1]), random.normal(0.1, 0.18)]) * random.uniform(
+            50, 350
+        )
+        wave = np.sin(along * random.uniform(6, 30, 3) + random.uniform(0, 7, 3)) @ random.uniform(
+            0.3, 2.2, 3
+        )
+        bend = random.normal(0, 14) * along[:, 0] ** 2
+        path = waterline + random.normal(0, (25, 12)) + along * reach + np.outer(wave + bend, (0, 1))
+        crests.append(Line(path, int(random.choice([1, 1, 2, 3])), random.uniform(0.15, 0.8)))
+    sheen = random.uniform(0, 1.2, (30, 12)).clip(max=1).astype(np.float32)
+    blur, drift = random.uniform(0.5, 1.6), random.normal(0, (1, 0.7))
+    light = Rigging(crests, random.uniform(170, 230) + random.uniform(-15, 15, 3), blur, sheen, drift, 0)
+    troughs = [replace(line, path=np.add(line.path, (0, line.width + 1))) for line in crests]
+    dark = replace(light, lines=troughs, colour=random.uniform(10, 50, 3))
+    return [[dark, light], [light], [dark]][random.choice([0, 0, 1, 2])]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from uvos.cues.fields import pull
 from uvos.training.footage.chance import Random, Shape, log_uniform, smooth_noise
 from uvos.training.sprites import Sprite
 
@@ -83,6 +84,39 @@ def route(
     return place
 
 
+def swaying(start: np.ndarray, height: float, speed: float, random: Random) -> Callable[[float], np.ndarray]:
+    """The place of one who leans and shuffles on the spot, at about ``speed`` pixels a frame."""
+    reach = height * random.uniform(0.02, 0.12, 2)
+    rates, phases = speed / reach * random.uniform(0.3, 0.8, 2), random.uniform(0, 2 * np.pi, 2)
+
+    def place(time: float) -> np.ndarray:
+        lean, shuffle = reach * np.sin(rates * time + phases)
+        return np.array([[1, -lean / height, start[0] + lean / 2 + shuffle], [0, 1, start[1]], [0, 0, 1]])
+
+    return place
+
+
+def rigid(sprite: Sprite) -> Callable[[float], Sprite]:
+    return lambda time: sprite
+
+
+def limber(sprite: Sprite, reach: float, speed: float, random: Random) -> Callable[[float], Sprite]:
+    """The sprite at each time, with limbs that swing ``reach`` pixels at about ``speed`` pixels a frame."""
+    if min(reach, speed) < 0.05:
+        return rigid(sprite)
+    margin = int(2 * reach) + 1
+    image = cv2.copyMakeBorder(sprite.image, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+    alpha = np.pad(sprite.alpha, margin)
+    modes = [reach * smooth_noise(random, alpha.shape, max(alpha.shape) / 3, 2) for _ in range(2)]
+    rate = min(0.8, speed / reach)
+
+    def pose(time: float) -> Sprite:
+        swing = modes[0] * float(np.sin(rate * time)) + modes[1] * float(np.sin(0.6 * rate * time))
+        return Sprite(pull(image, swing), pull(alpha, swing))
+
+    return pose
+
+
 @dataclass(frozen=True)
 class Companion:
     """What goes along with an object and is no part of it."""
@@ -124,7 +158,11 @@ def wake(sprite: Sprite, direction: float, random: Random) -> Companion:
 
 @dataclass(frozen=True)
 class Actor:
-    sprite: Sprite
+    pose: Callable[[float], Sprite]
     place: Callable[[float], np.ndarray]
     moves: bool
     companions: list[Companion]
+
+    def foot(self) -> float:
+        """Its lowest row at time 0. The lower stands in front."""
+        return self.place(0)[1, 2] + len(self.pose(0).alpha) / 2

@@ -75,5 +75,5 @@ def cast(ground: Ground, stock: Stock, span: range, warm: bool, random: Random) 
             companions.append(actors.reflection(sprite, random))
         if ground.kind == "water" and moves and random.random() < 0.4:
             companions.append(actors.wake(sprite, 1 if place(1)[0, 2] > start[0] else -1, random))
-        chosen.append(Actor(sprite, place, moves, companions))
-    return sorted(chosen, key=lambda actor: actor.place(0)[1, 2] + len(actor.sprite.alpha) / 2)
+        chosen.append(Actor(actors.rigid(sprite), place, moves, companions))
+    return sorted(chosen, key=Actor.foot)

@@ -12,6 +12,7 @@ from uvos.cues.fields import pixel_grid
 from uvos.training.davis import Frame, train_sequences
 from uvos.training.footage import effects, grounds
 from uvos.training.footage.actors import stamp
+from uvos.training.footage.audience import performance
 from uvos.training.footage.cast import cast
 from uvos.training.footage.chance import Random, Shape, smooth_noise
 from uvos.training.held_back import HELD_BACK
@@ -50,19 +51,27 @@ def random_shape(random: Random) -> Shape:
 
 
 class Recording:
-    """Its times, in frames, are those of ``span``, which includes 0."""
+    """Its times, in frames, are those of ``span``, which includes 0. One with an ``audience`` is on land."""
 
     def __init__(
-        self, photos: Sequence[Callable[[], Photo]], stock: Stock, span: range, random: Random
+        self,
+        photos: Sequence[Callable[[], Photo]],
+        stock: Stock,
+        span: range,
+        random: Random,
+        audience: bool = False,
     ) -> None:
         self.shape = shape = random_shape(random)
-        kind = random.random()
+        kind = 1 if audience else random.random()
         if kind < 0.18:
             self._ground = grounds.floor(shape, random)
         else:
             self._ground = (grounds.water if kind < 0.44 else grounds.land)(photos, shape, random)
         self._thermal = random.random() < 0.06
-        self._actors = cast(self._ground, stock, span, self._thermal, random)
+        if audience:
+            self._actors = performance(shape, stock, span, random)
+        else:
+            self._actors = cast(self._ground, stock, span, self._thermal, random)
         self._first_label = int(self._ground.labels.max()) + 1
         self._camera = effects.camera(shape, random)
         self._parallax = smooth_noise(random, shape, shape[0] / 2)[..., None] * 0.1 * (random.random() < 0.3)
@@ -96,7 +105,7 @@ class Recording:
             for companion in actor.companions:
                 stamp(image, companion.sprite, place @ companion.offset(time))
         for label, (actor, place) in enumerate(placed, self._first_label):
-            stamp(image, actor.sprite, place, labels, label)
+            stamp(image, actor.pose(time), place, labels, label)
         for effect in self._effects:
             image = effect(image, time, own)
         return image, labels

@@ -104,11 +104,12 @@ def test_identity_loss_is_least_for_the_true_vectors_centres_and_radii():
 
 @pytest.mark.parametrize("grid", [(2, 2), (5, 7)])
 @pytest.mark.parametrize(("attention", "refinement"), [(True, True), (False, True), (True, False)])
-def test_every_variant_fits_any_grid_and_uses_all_its_parameters(grid, attention, refinement):
-    network = TMNet(NetworkSettings(attention=attention, refinement=refinement))
+@pytest.mark.parametrize("heads", [True, False])
+def test_every_variant_fits_any_grid_and_uses_all_its_parameters(grid, attention, refinement, heads):
+    network = TMNet(NetworkSettings(attention=attention, refinement=refinement, heads=heads))
     prediction = network(as_batch([random_inputs(grid, refinement)] * 2))
     assert prediction.affinities.shape == (2, 2, 8 * grid[0], 8 * grid[1])
-    sum(part.sum() for part in prediction).backward()
+    sum(part.sum() for part in prediction if part is not None).backward()
     assert [name for name, value in network.named_parameters() if value.grad is None] == []
 
 

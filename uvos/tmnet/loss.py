@@ -12,9 +12,9 @@ FLAT_WEIGHT = 0.1
 SAMPLED_PLACES = 96
 
 
-def true_affinities(labels: Tensor) -> Tensor:
+def true_affinities(labels: Tensor, step: int = 1) -> Tensor:
     """Equation 9: (B, H, W) labels to (B, 2, H, W), 1 where the right, or lower, neighbour agrees."""
-    return torch.cat([other == labels[:, None] for other in neighbours(labels[:, None])], 1).float()
+    return torch.cat([other == labels[:, None] for other in neighbours(labels[:, None], step)], 1).float()
 
 
 def geometry_weights(image: Tensor, size: torch.Size) -> Tensor:

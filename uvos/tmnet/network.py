@@ -29,17 +29,19 @@ ATTENTION_POSITIONS = {1: 256, 2: 1024, 3: 1024}
 class Prediction(NamedTuple):
     affinities: Tensor
     """(B, 2, 8h, 8w) logits that a pixel belongs with the one to its right, and with the one below it."""
-    foreground: Tensor
-    """(B, 8h, 8w) logits that it belongs to a moving object."""
-    identity: Tensor
-    """(B, 2h, 2w, EMBEDDING), for affinities between distant places: see ``evidence.distant_affinity``."""
+    embedding: Tensor
+    """(B, EMBEDDING, 4h, 4w): the unit vectors whose cosines those come from."""
+    foreground: Tensor | None
+    """With heads: (B, 8h, 8w) logits that a pixel belongs to a moving object."""
+    identity: Tensor | None
+    """With heads: (B, 2h, 2w, EMBEDDING), for ``evidence.distant_affinity``."""
 
 
-def neighbours(maps: Tensor) -> tuple[Tensor, Tensor]:
-    """(B, C, H, W) maps as found one pixel to the right and one below. At the border, a pixel is its own."""
+def neighbours(maps: Tensor, step: int = 1) -> tuple[Tensor, Tensor]:
+    """(B, C, H, W) maps as found ``step`` pixels to the right, and below. Near the border, their own."""
     return (
-        torch.cat([maps[..., 1:], maps[..., -1:]], -1),
-        torch.cat([maps[..., 1:, :], maps[..., -1:, :]], -2),
+        torch.cat([maps[..., step:], maps[..., -step:]], -1),
+        torch.cat([maps[..., step:, :], maps[..., -step:, :]], -2),
     )
 
 
@@ -97,31 +99,39 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """Equation 3. Stages are merged from coarse to fine: F_t at their full width would take gigabytes."""
 
-    def __init__(self, widths: list[int]) -> None:
+    def __init__(self, widths: list[int], heads: bool) -> None:
         super().__init__()
         self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(widths, DECODER_WIDTHS, strict=True))
         outputs = (DECODER_WIDTHS[0], *DECODER_WIDTHS)
         self.merge = nn.ModuleList(map(convolution, DECODER_WIDTHS, outputs, strict=False))
         self.merge[BASE_STAGE] = nn.Sequential(Residual(DECODER_WIDTHS[BASE_STAGE]), self.merge[BASE_STAGE])
-        self.head = nn.Conv2d(DECODER_WIDTHS[0], EMBEDDING + 1, 1)
-        self.identity = nn.Conv2d(DECODER_WIDTHS[1], EMBEDDING, 1)
+        self.head = nn.Conv2d(DECODER_WIDTHS[0], EMBEDDING + heads, 1)
+        self.identity = nn.Conv2d(DECODER_WIDTHS[1], EMBEDDING, 1) if heads else None
         self.calibration = nn.Parameter(torch.tensor([10.0, -7.0]))
 
-    def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """To (B, 3, 4h, 4w) logits, two of affinity and one of foreground, and the identity embedding."""
+    def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor, Tensor | None]:
+        """To (B, 2 or 3, 4h, 4w) logits, two of affinity and any of foreground; embedding; and identity."""
         merged: list[Tensor] = []
         for stage, lateral, merge in reversed(list(zip(stages, self.lateral, self.merge, strict=True))):
             merged.append(merge(lateral(stage) + enlarge(merged[-1], stage) if merged else lateral(stage)))
-        embedding, foreground = self.head(merged[-1]).float().contiguous().split([EMBEDDING, 1], 1)
+        embedding, foreground = self.head(merged[-1]).float().contiguous().tensor_split([EMBEDDING], 1)
         embedding = embedding * (embedding.square().sum(1, keepdim=True) + 1e-6).rsqrt()
-        cosines = torch.stack([(embedding * other).sum(1) for other in neighbours(embedding)], 1)
+        affinities = [self.affinity(embedding, other) for other in neighbours(embedding)]
+        identity = _identities(self.identity(enlarge(merged[1], stages[1]))) if self.identity else None
+        return torch.cat([*affinities, foreground], 1), embedding, identity
+
+    def affinity(self, first: Tensor, second: Tensor) -> Tensor:
+        """(B, 1, ...) logits from two (B, EMBEDDING, ...) embeddings."""
         scale, offset = self.calibration
-        identity = self.identity(enlarge(merged[1], stages[1])).float().permute(0, 2, 3, 1)
-        vector, shift, size = identity.split([EMBEDDING - 3, 2, 1], -1)
-        radius = TYPICAL_RADIUS * (size / 2).clamp(-3, 3).exp()
-        centre = cell_positions(identity) + shift * radius.detach() / 2
-        identity = torch.cat([F.normalize(vector, dim=-1), centre, radius], -1)
-        return torch.cat([scale * cosines + offset, foreground], 1), identity
+        return scale * (first * second).sum(1, keepdim=True) + offset
+
+
+def _identities(maps: Tensor) -> Tensor:
+    maps = maps.float().permute(0, 2, 3, 1)
+    vector, shift, size = maps.split([EMBEDDING - 3, 2, 1], -1)
+    radius = TYPICAL_RADIUS * (size / 2).clamp(-3, 3).exp()
+    centre = cell_positions(maps) + shift * radius.detach() / 2
+    return torch.cat([F.normalize(vector, dim=-1), centre, radius], -1)
 
 
 class EdgeRefinement(nn.Module):
@@ -130,16 +140,16 @@ class EdgeRefinement(nn.Module):
     Each 2 x 2 block of pixels is folded into channels, which sees twice as far for the same work.
     """
 
-    def __init__(self, width: int = 32) -> None:
+    def __init__(self, maps: int, width: int = 32) -> None:
         super().__init__()
-        correction = nn.Conv2d(width, 3 * 4, 3, padding=1)
+        correction = nn.Conv2d(width, maps * 4, 3, padding=1)
         nn.init.zeros_(correction.weight)
         self.layers = nn.Sequential(
-            convolution(3 + 5 * 4, width), convolution(width, width), correction, nn.PixelShuffle(2)
+            convolution(maps + 5 * 4, width), convolution(width, width), correction, nn.PixelShuffle(2)
         )
 
     def forward(self, logits: Tensor, inputs: Inputs[Tensor]) -> Tensor:
-        """(B, 3, 4h, 4w) logits to what should be added to them at (B, 3, 8h, 8w)."""
+        """(B, maps, 4h, 4w) logits to what should be added to them at (B, maps, 8h, 8w)."""
         skip = inputs.image.shape[1] // inputs.edges.shape[1]
         detail = torch.cat([inputs.edges, inputs.image[:, ::skip, ::skip]], -1).permute(0, 3, 1, 2)
         folded = F.pixel_unshuffle(detail, 2) / 64 - 1
@@ -152,13 +162,13 @@ class TMNet(nn.Module):
         """``pretrained`` starts the ResNets from ImageNet, for training."""
         super().__init__()
         self.encoder = Encoder(settings, pretrained)
-        self.decoder = Decoder(self.encoder.widths)
-        self.refinement = EdgeRefinement() if settings.refinement else None
+        self.decoder = Decoder(self.encoder.widths, settings.heads)
+        self.refinement = EdgeRefinement(2 + settings.heads) if settings.refinement else None
         self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Inputs[Tensor]) -> Prediction:
-        coarse, identity = self.decoder(self.encoder(inputs))
+        coarse, embedding, identity = self.decoder(self.encoder(inputs))
         logits = F.interpolate(coarse.contiguous(), scale_factor=2, mode="bilinear")
         if self.refinement:
             logits = logits + self.refinement(coarse, inputs)
-        return Prediction(logits[:, :2], logits[:, 2], identity)
+        return Prediction(logits[:, :2], embedding, None if identity is None else logits[:, 2], identity)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from uvos import devices
@@ -40,18 +41,36 @@ SCHEDULES = {
     "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
 }
 _FILMED_SHARE = 0.36
+_DISTANCES = (2, 6, 18)
+"""In cells of the embedding."""
+
+
+def _neighbour_loss(logits: Tensor, labels: Tensor, weights: Tensor, trust: Tensor, step: int = 1) -> Tensor:
+    truth, moving = true_affinities(labels, step), (labels[:, None] > 0).float()
+    compared = logits.sigmoid(), truth, weights
+    within = moving * torch.cat(neighbours(moving, step), 1)
+    believed = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
+    # Few boundaries lie between two moving objects, so those are balanced on their own as well.
+    return affinity_loss(*compared, believed) + 0.4 * affinity_loss(*compared, believed * within)
+
+
+def _distant_loss(network: TMNet, embedding: Tensor, labels: Tensor, trust: Tensor) -> Tensor:
+    """Taught only on next neighbours, affinities leave gaps in an outline, through which a multicut leaks."""
+    labels, total = labels[:, ::2, ::2], embedding.new_zeros(())
+    for step in _DISTANCES:
+        logits = [network.decoder.affinity(embedding, other) for other in neighbours(embedding, step)]
+        total = total + _neighbour_loss(torch.cat(logits, 1), labels, total.new_ones(()), trust, step)
+    return total
 
 
 def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Tensor) -> Tensor:
-    affinities, foreground, identity = network(inputs)
-    truth, moving = true_affinities(labels), (labels > 0).float()
-    compared = affinities.sigmoid(), truth, geometry_weights(inputs.image, labels.shape[1:])
-    within = moving[:, None] * torch.cat(neighbours(moving[:, None]), 1)
-    believed = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
+    affinities, embedding, foreground, identity = network(inputs)
+    loss = _neighbour_loss(affinities, labels, geometry_weights(inputs.image, labels.shape[1:]), trust)
+    if foreground is None:
+        return loss + _distant_loss(network, embedding, labels, trust)
+    moving = (labels > 0).float()
     return (
-        affinity_loss(*compared, believed)
-        # Few boundaries lie between two moving objects, so those are balanced on their own as well.
-        + 0.4 * affinity_loss(*compared, believed * within)
+        loss
         + mask_loss(foreground, moving).mean()
         + 0.5 * outline_loss(foreground, moving)
         + 0.25 * identity_loss(identity, labels, trust[:, None])
@@ -79,11 +98,15 @@ def _odds(examples: Sequence[Example]) -> np.ndarray:
 
 
 def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> dict[str, float]:
-    """Of the foreground head alone."""
+    """Of the foreground head; or without one, of the pixels that have no affinity with the frame's border."""
 
     def foreground(rows: list[int]) -> np.ndarray:
         with devices.inference():
-            return devices.array(network(Inputs(*(part[rows] for part in samples.inputs))).foreground)
+            _, embedding, logits, _ = network(Inputs(*(part[rows] for part in samples.inputs)))
+            if logits is None:
+                border = F.normalize(embedding[..., [0, -1]].flatten(2).median(2).values)[..., None, None]
+                logits = -network.decoder.affinity(embedding, border)[:, 0]
+        return devices.array(logits)
 
     held_back = {row: example for row, example in enumerate(examples) if example.held_back}
     masks = (

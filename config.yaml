@@ -1,7 +1,7 @@
 # Every setting, at its default. Edit it here, or override it for one run:
 #   snakemake --cores all --config input=clip.mp4 methods=bnn "bnn={cut.weight: 0.2}"
 
-# A video, a folder of frames, a folder of either, or a DAVIS, FBMS or CDnet root. null runs the demo.
+# A video, a folder of frames or of clips, or a DAVIS, FBMS, CDnet or MOT root. null runs the demo.
 input: null
 
 # Where everything is written.
@@ -19,7 +19,7 @@ split: val
 # The clips to run, by name; none means all.
 sequences: []
 
-# Your own labels to score against, as <sequence>/<frame>.png. Datasets bring theirs.
+# Your own labels, as <sequence>/<frame>.png or MOTChallenge's <sequence>.txt. Datasets bring theirs.
 truth: null
 
 # How to score; null follows the dataset.
@@ -53,6 +53,11 @@ frames:
   # Boxes to leave out, each [left, top, right, bottom] in fractions of the frame: [[0, 0.9, 1, 1]].
   ignore: []
 
+# What is known of the objects beforehand. For fusion and tmnet.
+objects:
+  # How many animals a closed arena holds. Each shot then has at most this many ids.
+  count: null
+
 # What is written for each video.
 outputs:
   # png: a file for each frame. zip: the same files in one archive for each video, for file quotas.
@@ -85,12 +90,12 @@ cluster:
 # For `snakemake train`. Each dataset is a folder in its official layout.
 training:
   # Which to train.
-  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders, verdict]
-  # Needed by all but rcf and riders.
+  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders, kinds, verdict]
+  # Needed by all but rcf, riders and kinds.
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
   duts: null
-  # PASCAL VOC, with instance masks. Without it or coco, riders is left out.
+  # PASCAL VOC, with instance masks. Without it or coco, riders and kinds are left out.
   voc: null
   # COCO, with instance masks.
   coco: null
@@ -123,6 +128,8 @@ weights:
   riders: null
   # The layer that gives each of fusion's tracks its confidence.
   verdict: null
+  # The layer that tells people, vehicles and animals apart.
+  kinds: null
   # The compact edge network.
   rcf: null
   # The official RCF checkpoint, which is not shipped. For edges.model: vgg16.
@@ -205,7 +212,7 @@ bnn:
 
 # Muthu et al.: temporal motion attention, affinities, edge refinement, multicut.
 tmnet:
-  # The network. Weights ship for dinov2: whole, without attention, and without refinement.
+  # The network. Weights ship for dinov2 with heads: whole, without attention, and without refinement.
   network:
     # dinov2 is frozen and shared with the other methods; resnet is the paper's, and wants a GPU.
     backbone: dinov2
@@ -215,6 +222,8 @@ tmnet:
     aggregation: mean
     # Refinement by image and flow edges. false is the second row of the paper's table I.
     refinement: true
+    # Foreground and identity heads. false is the paper's form, with affinities alone; train it first.
+    heads: true
   # From affinities to objects.
   multicut:
     # What is clustered. pixels is the paper's grid, and much slower.

@@ -40,6 +40,7 @@ def run_stages(stage, frames, done=None, chunk=None):
         ranges = [
             range(length)[start : start + (chunk or length)] for start in range(0, length, chunk or length)
         ]
+        ranges = [range(length)] if stage.whole_clip else ranges
         for part in ranges[::-1] if stage.carry == "backward" else ranges:
             job = Job(part, length, {}, out, stage.weights, state if stage.carry else {})
             visible = job.around(stage.overlap)

@@ -9,6 +9,7 @@ from uvos.cues.stages import Cues
 from uvos.fusion.stages import FusionSettings
 from uvos.stage import Section, Stage
 from uvos.tmnet.stages import TmnetSettings
+from uvos.tracking.settings import UNKNOWN, ObjectSettings
 
 
 class Methods(Section):
@@ -19,8 +20,14 @@ class Methods(Section):
     tmnet: TmnetSettings = TmnetSettings()
 
 
-def last_stage(cues: Cues, settings: Section, weights: Mapping[str, Path], quality: str) -> Stage:
-    """``quality`` goes to the methods that take it."""
+def last_stage(
+    cues: Cues,
+    settings: Section,
+    weights: Mapping[str, Path],
+    quality: str,
+    objects: ObjectSettings = UNKNOWN,
+) -> Stage:
+    """``quality`` and ``objects`` go to the methods that take them."""
     stages = inspect.getmodule(settings).stages  # type: ignore[union-attr]
-    extra = {"quality": quality} if "quality" in inspect.signature(stages).parameters else {}
-    return stages(cues, settings, weights, **extra)
+    shared, taken = {"quality": quality, "objects": objects}, inspect.signature(stages).parameters
+    return stages(cues, settings, weights, **{name: shared[name] for name in shared if name in taken})

@@ -17,6 +17,7 @@ from uvos.methods import Methods
 from uvos.outputs.settings import OutputSettings
 from uvos.overrides import merge
 from uvos.stage import Section
+from uvos.tracking.settings import ObjectSettings
 
 
 def _text(value: object) -> object:
@@ -48,6 +49,8 @@ class WeightSettings(Section):
     """The layer that tells a rider from the mount."""
     verdict: Name | None = None
     """The layer that gives each of fusion's tracks its confidence."""
+    kinds: Name | None = None
+    """The layer that tells people, vehicles and animals apart."""
     rcf: Name | None = None
     """The compact edge network."""
     rcf_vgg16: Name | None = None
@@ -80,7 +83,9 @@ class ClusterSettings(Section):
     """Cores for each job."""
 
 
-Network = Literal["embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders", "verdict"]
+Network = Literal[
+    "embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders", "kinds", "verdict"
+]
 
 
 class TrainingSettings(Section):
@@ -89,11 +94,11 @@ class TrainingSettings(Section):
     networks: tuple[Network, ...] = get_args(Network)
     """Which to train."""
     davis2016: Place | None = None
-    """Needed by all but rcf and riders."""
+    """Needed by all but rcf, riders and kinds."""
     duts: Place | None = None
     """DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it."""
     voc: Place | None = None
-    """PASCAL VOC, with instance masks. Without it or coco, riders is left out."""
+    """PASCAL VOC, with instance masks. Without it or coco, riders and kinds are left out."""
     coco: Place | None = None
     """COCO, with instance masks."""
     bsds500: Place | None = None
@@ -137,6 +142,7 @@ class Run(Section):
     """Methods with settings of their own, each with its own masks and scores, sharing what caches they can:
     {causal: {method: bnn, bnn.cut.causal: true}}"""
     frames: FrameSettings = FrameSettings()
+    objects: ObjectSettings = ObjectSettings()
     outputs: OutputSettings = OutputSettings()
     cache: CacheSettings = CacheSettings()
     cluster: ClusterSettings = ClusterSettings()

@@ -44,6 +44,8 @@ class Stage:
     """How many frames beyond either end of its range the stage reads from ``needs``."""
     carry: Literal["forward", "backward"] | None = None
     """For trackers: the direction in which state passes from one range to the next."""
+    whole_clip: bool = False
+    """Whether one job takes all the frames, however many ranges the clip has."""
     weights: Mapping[str, Path] = field(default_factory=dict)
     models: tuple[HubModel, ...] = ()
     gpu: bool = False
@@ -54,6 +56,8 @@ class Stage:
 
 class Reader(Protocol):
     def get(self, field: str, frame: int) -> np.ndarray: ...
+
+    def fields(self, frame: int) -> list[str]: ...
 
 
 class Writer(Protocol):

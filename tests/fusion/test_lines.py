@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tests.clips import WEIGHTS, cues, labels_of
+from uvos.cues.regions import grown
 from uvos.demo.scene import Actor, Camera, Scene, line
-from uvos.fusion.evidence import grown
 from uvos.fusion.stages import FusionSettings, stages
 from uvos.fusion.tethering import Lines, attached, lasting
 from uvos.io.memory import Memory

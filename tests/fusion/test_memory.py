@@ -10,6 +10,8 @@ from tests.fusion.scenarios import SCENARIOS, SIZE, STILL
 from uvos.demo.scene import Actor, Scene, line
 from uvos.fusion.stages import FusionSettings, stages
 from uvos.scoring.matching import score_objects
+from uvos.tracking.kinds import KINDS
+from uvos.tracking.settings import ObjectSettings
 
 
 def fusion(quality="fast"):
@@ -102,3 +104,11 @@ def test_sam_sharpens_the_outlines(quality):
     rough = assert_found(truth, labels_of(fusion(), frames, done))
     del done["outlines"], done["verdict"]
     assert assert_found(truth, labels_of(fusion(quality), frames, done), 0.9).j.mean() > rough.j.mean()
+
+
+def test_a_count_limits_the_ids_and_a_car_is_a_vehicle():
+    frames, _, whole, done = tracked("two cars cross")
+    assert [KINDS[int(kind)] for _, kind in done["verdict"].get("kinds", 0)] == ["vehicle", "vehicle"]
+    stage = stages(cues(patches=400), FusionSettings(), WEIGHTS, "fast", ObjectSettings(count=1))
+    before = {name: done[name] for name in ("frames", "features", "motion", "detections")}
+    assert (np.max(whole), np.max(labels_of(stage, frames, before))) == (2, 1)

@@ -8,24 +8,36 @@ from tests.clips import WEIGHTS
 from tests.fusion.scenarios import SCENARIOS
 from uvos import devices, weights
 from uvos.cues.features import Backbone, normalise
+from uvos.cues.regions import spread
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.crops import Box, share_windows
 from uvos.fusion.encoder import Encoder
-from uvos.fusion.evidence import spread
+from uvos.fusion.evidence import Maps
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import Inputs, MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.models import SAM2_TINY
 
+STILL = np.zeros((30, 60, 2), np.float32)
+
 
 def test_a_wall_of_contact_parts_objects():
     moving, contact = np.zeros((2, 30, 60), np.float32)
     moving[5:20, 5:30] = moving[5:10, 50:55] = 0.9
     contact[4:21, 14:16] = 0.8
-    boxes = [Box.around(piece) for piece in find_pieces(moving, contact)]
+    maps = Maps(moving, moving, contact, np.zeros((30, 60, 6), np.float32), STILL)
+    boxes = [Box.around(piece) for piece in find_pieces(moving, maps)]
     assert boxes == [(15, 5, 30, 20), (5, 5, 15, 20), (50, 5, 55, 10)]
-    assert len(find_pieces(moving, contact / 4)) == 2
+    assert len(find_pieces(moving, maps._replace(contact=contact / 4))) == 2
+
+
+@pytest.mark.parametrize(("distance", "widths"), [(1.6, [15, 10]), (0.6, [25])])
+def test_embeddings_part_objects_where_there_is_no_wall(distance, widths):
+    moving, embedding = np.zeros((30, 60), np.float32), np.zeros((30, 60, 6), np.float32)
+    moving[5:20, 5:30], embedding[:, 15:, 3] = 0.9, distance
+    pieces = find_pieces(moving, Maps(moving, moving, 0 * moving, embedding, STILL))
+    assert [Box.around(piece).shape[1] for piece in pieces] == widths
 
 
 def test_free_cells_go_to_the_nearest_object():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tests.clips import WEIGHTS, cues, run_stages
-from uvos.fusion.calibration import Evidence, probability
 from uvos.fusion.evidence import LOGIT_STEP
 from uvos.fusion.stages import FusionSettings, stages
 from uvos.io.memory import Memory
+from uvos.tracking.calibration import Evidence, probability
 
 
 def fusion(sensitivity):
@@ -23,13 +23,19 @@ def test_tracks_are_kept_or_listed_as_doubtful(sensitivity, kept):
     logits = np.stack([np.where(pixels, 3, -3) / LOGIT_STEP] * 3).astype(np.int8)
     fields = {
         "motion": {"logits": logits},
-        "hindsight": {"unlikely_owners": cells * (cells == 3), "unlikely": rows[2:], "still": np.zeros(0)},
-        "outlines": {"labels": pixels * (pixels < 3), "confidence": rows[:2]},
+        "detections": {"detections": cells},
+        "link": {
+            "members": np.float32([[id, id, 1, 0.08, 0, 0, 1, 0, 0, 1] for id in (1, 2, 3)]),
+            "confidence": rows,
+            "kinds": np.float32([[1, 1], [2, 2], [3, 3]]),
+        },
+        "outlines": {"labels": pixels * (pixels < 3)},
     }
     done = {stage: Memory({(name, 0): value for name, value in own.items()}) for stage, own in fields.items()}
     out = run_stages(fusion(sensitivity), [None], done)
     assert np.array_equal(out.get("labels", 0), pixels * np.isin(pixels, kept))
     assert np.array_equal(out.get("confidence", 0), rows[: len(kept)])
+    assert out.get("kinds", 0).tolist() == [[id, id] for id in kept]
     assert np.array_equal(out.get("doubtful", 0), rows[len(kept) :])
 
 
@@ -39,7 +45,13 @@ def test_no_stage_before_the_last_depends_on_sensitivity():
 
 
 def test_a_strong_lasting_track_is_likely_and_a_faint_flicker_is_not():
-    lasting = Evidence(strength=6, peak=8, duration=np.log(30), size=np.log(0.01), opportunity=np.log(12))
-    flicker = lasting._replace(strength=0.5, peak=0.5, duration=0, size=np.log(0.001))
+    lasting = Evidence(
+        strength=6,
+        duration=np.log(30),
+        size=np.log(0.01),
+        upstaged=0,
+        opportunity=np.log(12),
+    )
+    flicker = lasting._replace(strength=0.5, duration=0, size=np.log(0.001))
     likely, unlikely = probability(np.array([lasting, flicker]), WEIGHTS["verdict"])
     assert likely > 0.9 and unlikely < 0.1

@@ -33,10 +33,24 @@ def video(tmp_path_factory):
     return counting(tmp_path_factory.mktemp("parts") / "in.mp4", LENGTH)
 
 
-def publish_part(results, video, frames, labels, **settings):
-    footage, tracks = reopen(video, pick(probe(video, FrameSettings()), frames)), Tracks(labels, {}, frames)
+def publish_part(results, video, frames, labels, kinds=None, **settings):
+    footage = reopen(video, pick(probe(video, FrameSettings()), frames))
+    tracks = Tracks(labels, {}, frames, kinds)
     source, outputs = Contents(results / "none").snapshot(video), OutputSettings(**settings)
     return publisher.publish(results, "m", "a {b}", source, Part(footage=footage), tracks, tracks, outputs)
+
+
+def test_each_object_keeps_its_kind_as_parts_are_added(tmp_path, video):
+    publish_part(tmp_path, video, range(4), boxes(), kinds={900: 2, 7: 1})
+    publish_part(tmp_path, video, range(4, 8), boxes(), kinds={900: 3, 7: 0})
+    heading, *rows = table(tmp_path)
+    assert heading[-1] == "kind"
+    assert sorted({(row[2], row[-1]) for row in rows}) == [
+        ("1", "vehicle"),
+        ("2", "person"),
+        ("3", "animal"),
+        ("4", "other"),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -29,11 +29,17 @@ from uvos.pipeline.content import Contents
 class Tracks:
     """Stands in for the caches of both the frames and a method."""
 
-    def __init__(self, labels, confidence, positions=None):
+    def __init__(self, labels, confidence, positions=None, kinds=None):
+        self.kinds = kinds
         self.labels, self.confidence, self.positions = labels, confidence, positions or range(len(labels))
+
+    def fields(self, frame):
+        return ["image", "labels", "confidence", *["kinds"] * bool(self.kinds)]
 
     def get(self, field, frame):
         labels = self.labels[frame]
+        if field == "kinds":
+            return np.array([(id_, self.kinds[id_]) for id_ in np.unique(labels) if id_]).reshape(-1, 2)
         if field == "image":
             return pack_image(numbered(self.positions[frame] % 256, labels.shape))
         rows = [(id_, self.confidence.get(id_, 0.5)) for id_ in np.unique(labels) if id_]
@@ -70,8 +76,8 @@ def test_ids_are_ranked_and_tabled(tmp_path):
     assert publish(tmp_path, boxes(), {900: 0.75, 7: 1}) == 2
     assert np.array_equal(masks(tmp_path), (boxes() == 900) + 2 * (boxes() == 7))
     assert [",".join(row) for row in table(tmp_path)[2:4]] == [
-        "00001,0.04,1,4,30,20,10,13.5,34.5,200,0.75",
-        "00001,0.04,2,40,28,20,16,49.5,35.5,320,1.0",
+        "00001,0.04,1,4,30,20,10,13.5,34.5,200,0.75,",
+        "00001,0.04,2,40,28,20,16,49.5,35.5,320,1.0,",
     ]
     publish(tmp_path, boxes(), {900: 0.1, 7: 1})
     assert np.array_equal(masks(tmp_path), 2 * (boxes() == 900) + (boxes() == 7))

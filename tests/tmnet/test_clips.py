@@ -5,6 +5,7 @@ import pytest
 
 from tests.clips import WEIGHTS, Memory, cues, labels_of, run_stages
 from uvos.demo.scene import Actor, Camera, Scene, line
+from uvos.io.frames import resize_labels
 from uvos.scoring.matching import score_objects
 from uvos.stage import Job
 from uvos.tmnet import objects
@@ -65,7 +66,7 @@ def test_the_pixel_grid_finds_the_same_objects(touching):
     frames, masks, _, done = touching
     settings, out = MulticutSettings(graph="pixels"), Memory()
     objects.run(Job(range(1), len(frames), done, out), settings)  # One frame takes a second.
-    assert scored(masks[:1], [out.get("labels", 0)]).j.min() > 0.6
+    assert scored(masks[:1], [resize_labels(out.get("detections", 0), SIZE)]).j.min() > 0.6
 
 
 @pytest.mark.parametrize("ablation", ["attention", "refinement"])

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from uvos.tmnet.evidence import Evidence
-from uvos.tmnet.objects import paint
+from uvos.tmnet.evidence import Evidence, margin
 from uvos.tmnet.pieces import boundaries, find_objects
+from uvos.tmnet.segments import find_segments
 from uvos.tmnet.stages import MulticutSettings
+from uvos.tmnet.tracks import paint
 
 SHAPE = (48, 80)
 NOTHING = np.zeros(SHAPE, np.uint16)
@@ -47,13 +48,13 @@ def test_boundaries_are_measured_once_for_each_pair():
 @GRAPHS
 def test_touching_objects_are_parted_exactly_where_the_affinities_say(settings):
     truth = boxes((7, 35), (35, 69))
-    assert_same_objects(find_objects(evidence_of(truth), NOTHING, settings), truth)
+    assert_same_objects(find_objects(evidence_of(truth), settings), truth)
 
 
 @GRAPHS
 def test_without_a_weak_affinity_the_same_foreground_is_one_object(settings):
     truth = boxes((7, 69))
-    assert_same_objects(find_objects(evidence_of(truth), NOTHING, settings), truth)
+    assert_same_objects(find_objects(evidence_of(truth), settings), truth)
 
 
 @GRAPHS
@@ -61,7 +62,7 @@ def test_an_object_does_not_leak_through_a_gap_in_its_boundary(settings):
     truth = boxes((7, 35))
     evidence = evidence_of(truth)
     evidence.affinities[:, :20] = 4
-    assert_same_objects(find_objects(evidence, NOTHING, settings), truth)
+    assert_same_objects(find_objects(evidence, settings), truth)
 
 
 @GRAPHS
@@ -70,42 +71,62 @@ def test_affinities_settle_what_the_foreground_head_leaves_open(settings):
     evidence = evidence_of(truth)
     evidence.foreground[5:44, 30:35] = -0.2
     evidence.foreground[5:44, 35:41] = 0.2
-    assert_same_objects(find_objects(evidence, NOTHING, settings), truth)
+    assert_same_objects(find_objects(evidence, settings), truth)
 
 
 def test_an_outlined_object_that_stands_still_is_background():
     evidence = evidence_of(boxes((7, 35), (45, 69)))
     evidence.foreground[10:39, 45:69] = -0.6
-    assert_same_objects(find_objects(evidence, NOTHING, MulticutSettings()), boxes((7, 35)))
+    assert_same_objects(find_objects(evidence, MulticutSettings()), boxes((7, 35)))
 
 
 def test_pieces_on_either_side_of_an_occluder_are_rejoined_only_if_they_share_an_identity():
     pieces = boxes((7, 35), (41, 69))
     whole = pieces.clip(max=1)
-    assert_same_objects(find_objects(evidence_of(pieces, whole), NOTHING, MulticutSettings()), whole)
-    assert_same_objects(find_objects(evidence_of(pieces), NOTHING, MulticutSettings()), pieces)
+    assert_same_objects(find_objects(evidence_of(pieces, whole), MulticutSettings()), whole)
+    assert_same_objects(find_objects(evidence_of(pieces), MulticutSettings()), pieces)
 
 
 def test_cut_below_decides_a_doubtful_boundary():
     truth = boxes((7, 35), (35, 69))
     evidence = evidence_of(truth, truth.clip(max=1))
     evidence.affinities[0, 10:39, 34] = -6
-    counts = [find_objects(evidence, NOTHING, MulticutSettings(cut_below=p)).max() for p in (0.05, 0.95)]
+    counts = [find_objects(evidence, MulticutSettings(cut_below=p)).max() for p in (0.05, 0.95)]
     assert counts == [1, 2]
 
 
 def test_no_foreground_and_nothing_but_foreground():
-    assert not find_objects(evidence_of(NOTHING), NOTHING, MulticutSettings()).any()
-    assert (find_objects(evidence_of(NOTHING + 1), NOTHING, MulticutSettings()) == 1).all()
+    assert not find_objects(evidence_of(NOTHING), MulticutSettings()).any()
+    assert (find_objects(evidence_of(NOTHING + 1), MulticutSettings()) == 1).all()
 
 
 def test_the_foreground_moves_an_outline_within_a_cell_but_cannot_overrule_the_multicut():
     mask = np.array([[True, True, False, False]])
 
     def width(*logits):
-        return paint([mask], np.array([1]), np.array([logits], np.float32), (10, 40)).sum(1)[0]
+        return paint(mask.astype(np.uint16), margin(mask, np.array([logits], np.float32)), (10, 40)).sum(1)[0]
 
     assert width(4, 4, -4, -4) == 20
     assert width(4, 4, -1, -4) == 23
     assert width(9, 9, 9, 9) == 25
     assert width(-9, -9, -9, -9) == 15
+
+
+def segments_of(pieces, objects, settings):
+    """In the paper's form. ``objects`` are what its embedding tells apart."""
+    embedding, calibration = np.eye(3, dtype=np.float32)[objects], np.array([10, -7])
+    return find_segments(evidence_of(pieces).affinities, embedding, calibration, settings)
+
+
+@GRAPHS
+def test_affinities_alone_part_objects_from_each_other_and_from_the_background(settings):
+    truth = boxes((7, 35), (35, 69))
+    truth[20:28, 15:25] = 0
+    assert_same_objects(segments_of(truth, truth, settings), truth)
+
+
+def test_affinities_alone_rejoin_pieces_and_find_nothing_where_they_are_constant():
+    pieces = boxes((7, 35), (41, 69))
+    whole = pieces.clip(max=1)
+    assert_same_objects(segments_of(pieces, whole, MulticutSettings()), whole)
+    assert not segments_of(NOTHING, whole, MulticutSettings()).any()

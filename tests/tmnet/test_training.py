@@ -6,12 +6,15 @@ import pytest
 import torch
 
 from tests.clips import WEIGHTS
-from uvos import weights
+from uvos import devices, weights
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
-from uvos.tmnet.affinities import load_network
+from uvos.io.frames import resize
+from uvos.scoring.measures import jaccard
+from uvos.tmnet.affinities import as_batch, load_network
 from uvos.tmnet.inputs import prepare
-from uvos.tmnet.stages import FLOWS, NetworkSettings
+from uvos.tmnet.segments import find_segments
+from uvos.tmnet.stages import FLOWS, MulticutSettings, NetworkSettings
 from uvos.training import tmnet as recipe
 from uvos.training.examples import Motion
 from uvos.training.loop import Run
@@ -59,6 +62,24 @@ def train(monkeypatch, tmp_path):
 def test_training_from_scratch_learns_what_moves(train):
     record = weights.record(train(DINO, steps=40))
     assert min(record["score"].values()) > 70
+
+
+def test_the_papers_form_learns_what_moves_from_affinities_alone(train):
+    settings = NetworkSettings(heads=False)
+    network, unseen = load_network(train(settings, steps=60), settings), example(99)
+    motion = unseen.motion()
+    (edges,) = EdgeDetector(EdgeSettings(), WEIGHTS).of_frames([(unseen.image(), motion.before[0])])
+    with devices.inference():
+        prediction = network(
+            as_batch([prepare(unseen.image(), unseen.features(), motion.before, motion.after, edges)])
+        )
+    assert prediction.foreground is prediction.identity is None
+    affinities, embedding = devices.array(prediction.affinities[0]), devices.array(prediction.embedding[0])
+    embedding = resize(np.dstack(list(embedding)), affinities.shape[1:])
+    found = find_segments(
+        affinities, embedding, devices.array(network.decoder.calibration), MulticutSettings()
+    )
+    assert jaccard(unseen.instances() == 1, found > 0) > 0.7
 
 
 def test_fine_tuning_may_drop_a_module_and_keeps_the_rest(train):

@@ -8,11 +8,11 @@ from PIL import Image
 from tests.clips import WEIGHTS
 from uvos import weights
 from uvos.demo.scene import Actor, Scene, line
-from uvos.fusion.calibration import Evidence, probability
 from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
-from uvos.training import fusion, lines, outlines, riders, shards, verdict
+from uvos.tracking.calibration import Evidence, probability
+from uvos.training import fusion, kinds, lines, outlines, riders, shards, verdict
 from uvos.training.examples import read_examples
 from uvos.training.loop import Run
 
@@ -96,10 +96,21 @@ def test_the_verdict_is_learnt_from_real_tracks(datasets, tmp_path, monkeypatch)
     verdict.train(
         Run(tmp_path / "verdict.safetensors", tmp_path, datasets=datasets, weights=WEIGHTS, steps=200)
     )
-    car = Evidence(strength=7, peak=8, duration=np.log(5), size=np.log(0.04), opportunity=np.log(5))
+    car = Evidence(
+        strength=7,
+        duration=np.log(5),
+        size=np.log(0.04),
+        upstaged=0,
+        opportunity=np.log(5),
+    )
     assert probability(np.array([car]), tmp_path / "verdict.safetensors") > 0.8
 
 
 def test_the_layer_for_riders_learns_the_classes(datasets, tmp_path):
     riders.train(Run(tmp_path / "riders.safetensors", tmp_path, datasets=datasets, steps=20))
     assert list(weights.record(tmp_path / "riders.safetensors")["score"].values()) == [100]
+
+
+def test_the_layer_for_kinds_learns_the_classes(datasets, tmp_path):
+    kinds.train(Run(tmp_path / "kinds.safetensors", tmp_path, datasets=datasets, steps=40))
+    assert list(weights.record(tmp_path / "kinds.safetensors")["score"].values()) == [[2, 2]]

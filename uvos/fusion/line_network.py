@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from uvos import devices
 from uvos.cues.layers import convolution
-from uvos.fusion.evidence import distance_to, quantised
+from uvos.cues.regions import distance_to
+from uvos.fusion.evidence import quantised
 from uvos.io.frames import resize
 
 CELL = 4

@@ -12,8 +12,8 @@ import numpy as np
 from uvos import devices, weights
 from uvos.cues.camera import residual
 from uvos.cues.fields import pull, resize_flow, strides
+from uvos.cues.regions import spread
 from uvos.cues.window import sliding
-from uvos.fusion.evidence import spread
 from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, prepare
 from uvos.fusion.stages import LINES_REACH
 from uvos.fusion.tethering import Lines, attached, lasting
@@ -64,4 +64,3 @@ def run(job: Job, _: Section) -> None:
         labels = outlined.get("labels", frame)
         lines = resize_labels(lasting(window[frame], window.values()), labels.shape)
         job.out.put("labels", frame, np.where(labels > 0, labels, lines))
-        job.out.put("confidence", frame, outlined.get("confidence", frame))

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from uvos.cues.patches import read_features
+from uvos.cues.regions import spread
 from uvos.fusion.canvas import to_labels
 from uvos.fusion.crops import ABSENT, REACH, Logits
-from uvos.fusion.evidence import read_logits, spread
+from uvos.fusion.evidence import read_logits
 from uvos.fusion.riders import kinds_of, part_riders
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import read_frame, resize_labels
 from uvos.stage import Job
+from uvos.tracking import painting
 
 
-def rough_logits(job: Job, frame: int, field: str = "owners") -> Logits:
+def rough_logits(job: Job, frame: int, likely: bool = True) -> Logits:
     """Each object's logits as the motion network has them, on that network's grid."""
     moving, objectness, _ = read_logits(job, frame)
-    owners, still = (job.inputs["hindsight"].get(each, frame) for each in (field, "still"))
+    owners = painting.owners(job.inputs["detections"], job.inputs["link"], frame, likely)
+    still = painting.resting(job.inputs["link"], frame)
     claimed = resize_labels(spread(owners, REACH), moving.shape)
     standing = np.where(resize_labels(owners, moving.shape) > 0, objectness, objectness.clip(max=0) - 1).clip(
         moving
@@ -27,11 +30,6 @@ def rough_logits(job: Job, frame: int, field: str = "owners") -> Logits:
         for id in np.unique(owners).tolist()
         if id
     }
-
-
-def in_view(confidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The rows (id, confidence) of the objects that ``labels`` shows."""
-    return confidence[[(labels == int(id)).any() for id in confidence[:, 0]]]
 
 
 def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.ndarray]]:
@@ -52,9 +50,7 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.nda
 
 def run(job: Job, settings: OutlineSettings) -> None:
     for frame, labels in _outlined(job, settings):
-        if len(riders := job.inputs["hindsight"].get("riders", frame)):
+        if len(riders := job.inputs["link"].get("riders", frame)):
             kinds = kinds_of(read_features(job, frame), job.weights["riders"], labels.shape)
             part_riders(labels, riders, kinds)
-        confidence = job.inputs["hindsight"].get("confidence", frame)
         job.out.put("labels", frame, labels)
-        job.out.put("confidence", frame, in_view(confidence, labels))

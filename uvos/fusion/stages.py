@@ -1,4 +1,4 @@
-"""fusion's settings and stages: motion, identities, hindsight, outlines, lines, verdict."""
+"""fusion's settings and stages: motion, detections, link, outlines, lines, verdict."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from uvos.cues.settings import LONGEST_STRIDE
 from uvos.cues.stages import Cues
 from uvos.models import SAM2_TINY
 from uvos.stage import Section, Stage
+from uvos.tracking.settings import UNKNOWN, ObjectSettings, link_stage
 
 Quality = Literal["fast", "balanced", "best"]
 LINES_REACH = 16
@@ -69,7 +70,7 @@ LEVELS = {
 
 
 def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -> tuple[Stage, Stage]:
-    """The stages ``motion`` and ``identities``."""
+    """The stages ``motion`` and ``detections``."""
     motion = Stage(
         "motion",
         "uvos.fusion.motion:run",
@@ -80,32 +81,31 @@ def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -
         gpu=True,
     )
     return motion, Stage(
-        "identities",
-        "uvos.fusion.identities:run",
+        "detections",
+        "uvos.fusion.detections:run",
         settings.memory,
         (cues.frames, cues.flow, cues.features, motion),
-        overlap=LONGEST_STRIDE,
-        carry="forward",
+        overlap=LONGEST_STRIDE + 1,
         weights={"riders": weights["riders"]},
     )
 
 
-def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], quality: Quality) -> Stage:
-    motion, tracks = tracker(cues, settings, weights)
-    objects = Stage(
-        "hindsight",
-        "uvos.fusion.hindsight:run",
-        settings.memory,
-        (*tracks.needs, tracks),
-        carry="backward",
-        weights={"verdict": weights["verdict"]},
-    )
+def stages(
+    cues: Cues,
+    settings: FusionSettings,
+    weights: Mapping[str, Path],
+    quality: Quality,
+    objects: ObjectSettings = UNKNOWN,
+) -> Stage:
+    motion, detections = tracker(cues, settings, weights)
+    layers = {name: weights[name] for name in ("verdict", "kinds")}
+    linked = link_stage("uvos.fusion.link:run", detections, objects, layers)
     level = LEVELS[quality]
     outlined = Stage(
         "outlines",
         "uvos.fusion.outlines:run",
         level,
-        (cues.frames, cues.features, motion, objects),
+        (cues.frames, cues.features, motion, detections, linked),
         weights={name: weights[name] for name in ["riders", *["outlines"] * bool(level.side)]},
         models=(SAM2_TINY,) if level.side else (),
         gpu=bool(level.side),
@@ -121,4 +121,4 @@ def stages(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path], qu
             gpu=True,
         )
     verdict = VerdictSettings(sensitivity=settings.sensitivity)
-    return Stage("verdict", "uvos.fusion.verdict:run", verdict, (motion, objects, outlined))
+    return Stage("verdict", "uvos.fusion.verdict:run", verdict, (motion, detections, linked, outlined))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvos.fusion.evidence import components, grown, spread
+from uvos.cues.regions import components, grown, spread
 from uvos.fusion.line_network import RIM
 
 _FAINT, _LIKELY, _CLEAR = -1, 0, 2

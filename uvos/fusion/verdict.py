@@ -6,23 +6,23 @@ Those that fall short are listed as ``doubtful``, so that a clip that has them i
 import numpy as np
 
 from uvos.fusion.canvas import to_labels
-from uvos.fusion.outlines import in_view, rough_logits
+from uvos.fusion.outlines import rough_logits
 from uvos.fusion.stages import VerdictSettings
 from uvos.stage import Job
+from uvos.tracking.calibration import LIKELY
+from uvos.tracking.painting import write_objects
 
 
 def run(job: Job, settings: VerdictSettings) -> None:
-    outlined, tracked = job.inputs.get("lines") or job.inputs["outlines"], job.inputs["hindsight"]
+    outlined, linked = job.inputs.get("lines") or job.inputs["outlines"], job.inputs["link"]
     least = np.float32(1 - settings.sensitivity)
     for frame in job.progress():
-        labels, unlikely = outlined.get("labels", frame), tracked.get("unlikely", frame)
-        if (unlikely[:, 1] >= least).any():
-            rough = to_labels(rough_logits(job, frame, "unlikely_owners"), labels.shape)
-            labels = np.where(labels > 0, labels, rough)
-        tracks = np.concatenate([outlined.get("confidence", frame), unlikely])
+        labels, tracks = outlined.get("labels", frame), linked.get("confidence", frame)
         kept = tracks[:, 1] >= least
+        if (tracks[kept, 1] < LIKELY).any():
+            rough = to_labels(rough_logits(job, frame, likely=False), labels.shape)
+            labels = np.where(labels > 0, labels, rough)
         if not kept.all():
             labels = labels * ~np.isin(labels, tracks[~kept, 0].astype(labels.dtype))
-        job.out.put("labels", frame, labels)
-        job.out.put("confidence", frame, in_view(tracks, labels))
+        write_objects(job, frame, labels)
         job.out.put("doubtful", frame, tracks[~kept])

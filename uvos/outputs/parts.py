@@ -19,7 +19,7 @@ from uvos.outputs.draft import checksum, is_present
 from uvos.outputs.manifest import Manifest, Part, files_in, join, pick, places, reopen, table_copy
 from uvos.outputs.overlay import draw_objects
 from uvos.outputs.result import Mask, Result
-from uvos.outputs.table import Objects, read_table
+from uvos.outputs.table import Objects, read_kinds, read_table
 from uvos.stage import Reader
 
 
@@ -49,6 +49,9 @@ class Earlier:
         """Whether the masks that stay have 16 bits."""
         self.ids = {region.id for _, objects in self.objects() for region, _ in objects}
         """Of the objects in the frames that stay."""
+        self.kinds = (
+            {id: kind for id, kind in read_kinds(self._table).items() if id in self.ids} if self.ids else {}
+        )
 
     def objects(self) -> Iterator[tuple[str, Objects]]:
         """By name, in order, for the frames that stay and have any."""
@@ -136,7 +139,7 @@ class Whole:
     def __init__(self, result: Result, earlier: Earlier) -> None:
         self.result, self.earlier = result, earlier
         self.footage = join([result.footage, *(part.footage for part in earlier.parts)])
-        self.ids = result.ids | earlier.ids
+        self.ids, self.kinds = result.ids | earlier.ids, result.kinds() | earlier.kinds
 
     def __iter__(self) -> Iterator[Mask | EarlierMask]:
         return self._interleave(iter(self.result), self._earlier_masks())

@@ -108,7 +108,7 @@ class _Outputs:
                 yield name, time, mask.objects
 
         with (_in_zip if storage == "zip" else _in_folder)(self._drafted(storage)) as store:
-            write_table(self._drafted("objects"), written(store))
+            write_table(self._drafted("objects"), written(store), whole.kinds)
         return changed
 
     def choose(self, asked: set[str], changed: set[str]) -> set[str]:

@@ -9,6 +9,7 @@ from uvos.io.footage import Footage
 from uvos.outputs.enlarge import enlarge
 from uvos.outputs.objects import Region, rank, read_tracks, regions
 from uvos.stage import Reader
+from uvos.tracking.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Result:
         self._tracks = tracks
         self._ranks = rank(tracks, footage, taken)
         self.ids = set(self._ranks.tolist()) - {0}
+
+    def kinds(self) -> dict[int, str]:
+        """By id, if the method tells them."""
+        if "kinds" not in self._tracks.fields(0):
+            return {}
+        rows = (
+            row for frame in range(len(self.footage)) for row in self._tracks.get("kinds", frame).astype(int)
+        )
+        return {int(self._ranks[id_]): KINDS[kind] for id_, kind in rows if id_ < len(self._ranks)}
 
     def working(self, frame: int) -> tuple[np.ndarray, dict[int, float]]:
         """The labels at the size that the method gave them, and the confidence of each id."""

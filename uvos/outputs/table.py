@@ -1,7 +1,7 @@
 """The table of objects: a row for each object in each frame."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from uvos.outputs.objects import Region
 type Objects = list[tuple[Region, float]]
 """Those of one frame, each with its confidence."""
 
-_COLUMNS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence"
+_COLUMNS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence,kind"
 
 
-def write_table(file: Path, frames: Iterable[tuple[str, float, Objects]]) -> None:
-    """``frames`` gives the name, time and objects of each."""
+def write_table(file: Path, frames: Iterable[tuple[str, float, Objects]], kinds: Mapping[int, str]) -> None:
+    """``frames`` gives the name, time and objects of each. ``kinds`` is by id, where they are known."""
     with file.open("w", newline="", encoding="utf-8") as out:
         rows = csv.writer(out, lineterminator="\n")
         rows.writerow(_COLUMNS.split(","))
@@ -23,19 +23,23 @@ def write_table(file: Path, frames: Iterable[tuple[str, float, Objects]]) -> Non
             for region, confidence in objects:
                 box = region.left, region.top, region.width, region.height
                 x, y = (round(value, 2) for value in region.centroid)
-                rows.writerow(
-                    [cell(name), round(time, 6), region.id, *box, x, y, region.area, round(confidence, 3)]
-                )
+                measures = *box, x, y, region.area, round(confidence, 3)
+                rows.writerow([cell(name), round(time, 6), region.id, *measures, kinds.get(region.id, "")])
 
 
 def read_table(file: Path) -> Iterator[tuple[str, float, Objects]]:
     """What was written, but for the frames without objects, and with names as ``cell`` left them."""
     with file.open(newline="", encoding="utf-8") as lines:
         rows = csv.reader(lines)
-        if next(rows, None) != _COLUMNS.split(","):
+        if next(rows, None) not in (_COLUMNS.split(","), _COLUMNS.split(",")[:-1]):  # Format 1 has no kind.
             raise ValueError(f"{file} is no table of objects")
         for (name, time), own in groupby(rows, key=lambda row: row[:2]):
-            yield name, float(time), [_object(*row[2:]) for row in own]
+            yield name, float(time), [_object(*row[2:11]) for row in own]
+
+
+def read_kinds(file: Path) -> dict[int, str]:
+    with file.open(newline="", encoding="utf-8") as lines:
+        return {int(row["object"]): row.get("kind", "") for row in csv.DictReader(lines)}
 
 
 def _object(*cells: str) -> tuple[Region, float]:

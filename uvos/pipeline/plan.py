@@ -57,6 +57,7 @@ class Step(BaseModel):
     needs: list[str]
     overlap: int
     carry: Literal["forward", "backward"] | None
+    whole_clip: bool
     weights: dict[str, Path]
     models: list[HubModel]
     gpu: bool
@@ -166,8 +167,10 @@ class Plan(BaseModel):
     def last_step(self, variant: str) -> Step:
         return self.steps[self.variants[variant].last]
 
-    def ranges(self, video: Video) -> list[range]:
+    def ranges(self, video: Video, step: Step | None = None) -> list[range]:
+        """Those of the clip, or of the jobs of one ``step`` on it."""
         count = -(-video.length // self.settings["cache"]["chunk"])
+        count = min(count, 1) if step and step.whole_clip else count
         return [
             range(*ends) for ends in pairwise(video.length * i // max(1, count) for i in range(count + 1))
         ]
@@ -193,11 +196,10 @@ class Plan(BaseModel):
 
     def stage_tasks(self, video: Video) -> list[Task]:
         """In an order in which they can run."""
-        ranges = self.ranges(video)
         return [
             self.stage_task(step, video, frames)
             for step in self.steps.values()
-            for frames in (ranges[::-1] if step.carry == "backward" else ranges)
+            for frames in self.ranges(video, step)[:: -1 if step.carry == "backward" else 1]
         ]
 
     def frames_of(self, task: Task) -> range:
@@ -211,9 +213,12 @@ class Plan(BaseModel):
         else:
             step, own = self.steps[task.key], self.frames_of(task)
             keys, start, stop = step.needs, own.start - step.overlap, own.stop + step.overlap
-        near = [frames for frames in self.ranges(video) if frames.start < stop and start < frames.stop]
         return {
-            need.name: {frames: self.stage_task(need, video, frames).output for frames in near}
+            need.name: {
+                frames: self.stage_task(need, video, frames).output
+                for frames in self.ranges(video, need)
+                if frames.start < stop and start < frames.stop
+            }
             for need in map(self.steps.__getitem__, keys)
         }
 

@@ -31,7 +31,9 @@ class Schedule:
     def threads(self, rule: str, cores: int) -> int:
         """One thread a job is the most efficient, so a job gets more only if jobs are fewer than cores."""
         clips, ranges = self._unfinished
-        side_by_side = any(step.name == rule and not step.carry for step in self.plan.steps.values())
+        side_by_side = any(
+            step.name == rule and not (step.carry or step.whole_clip) for step in self.plan.steps.values()
+        )
         share = min(_MOST_THREADS, cores // (ranges if side_by_side else clips))
         # Decoding runs beside the downloads, and scoring beside other scoring.
         return max(1, share // 2 if rule in ("frames", "score") else share)

@@ -34,7 +34,7 @@ def add(stage: Stage, steps: dict[str, Step], contents: Contents) -> Step:
         contents.of_code(stage.run.partition(":")[0], "uvos.io.cache:FORMAT"),
         values,
         needs,
-        [stage.overlap, stage.carry, stage.originals],
+        [stage.overlap, stage.carry, stage.whole_clip, stage.originals],
         {name: contents.of(path) for name, path in stage.weights.items()},
         [[model.name, model.revision] for model in stage.models],
     )
@@ -80,7 +80,7 @@ def locate_weights(name: str, settings: Settings) -> Path:
 
 def _graph(method: str, settings: Settings, paths: Mapping[str, Path]) -> Stage:
     cues = build_cues(frames_stage(settings.frames), settings.flow, settings.features, settings.edges, paths)
-    return last_stage(cues, getattr(settings, method), paths, settings.quality)
+    return last_stage(cues, getattr(settings, method), paths, settings.quality, settings.objects)
 
 
 def _walk(stage: Stage) -> Iterator[Stage]:

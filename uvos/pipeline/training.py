@@ -22,7 +22,7 @@ _TRACKER = (
     "uvos.cues.flow",
     "uvos.cues.features",
     "uvos.fusion.motion",
-    "uvos.fusion.identities",
+    "uvos.fusion.detections",
 )
 
 
@@ -56,8 +56,11 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
         "lines": _Recipe(datasets=["davis2016", *_given(settings, "duts", "voc")], takes_batch=True),
     }
     classed = _given(settings, "voc", "coco")
-    if classed or settings.training.networks == ("riders",):  # Both sets are optional for the others.
-        recipes["riders"] = _Recipe(datasets=classed or ["voc"], models=[DINOV2_SMALL])
+    if classed or {*settings.training.networks} <= {
+        "riders",
+        "kinds",
+    }:  # The others can do without both sets.
+        recipes["riders"] = recipes["kinds"] = _Recipe(datasets=classed or ["voc"], models=[DINOV2_SMALL])
     photographs = _given(settings, "duts", "voc", "coco")
     recipes["verdict"] = _Recipe(
         ["fusion", "riders"], datasets=["davis2016", *photographs], models=[DINOV2_SMALL], stages=_TRACKER

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch.nn.functional as F
 from torch import Tensor
 
 from uvos import devices, weights
@@ -13,9 +14,9 @@ from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.errors import UserError
 from uvos.io.frames import read_frame
 from uvos.stage import Job
-from uvos.tmnet.evidence import Evidence, write_evidence
+from uvos.tmnet.evidence import Evidence, write_affinities, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare
-from uvos.tmnet.network import TMNet
+from uvos.tmnet.network import Prediction, TMNet
 from uvos.tmnet.stages import FLOWS, POOLING, NetworkSettings
 
 POOLED_SHARE = 0.7
@@ -49,16 +50,40 @@ def read_inputs(job: Job, frame: int, settings: NetworkSettings) -> Inputs[np.nd
     )
 
 
-def run(job: Job, settings: NetworkSettings) -> None:
-    network = load_network(job.weights["tmnet"], settings)
+def _predict(
+    job: Job, network: TMNet, settings: NetworkSettings, frames: list[int]
+) -> tuple[Prediction, Tensor]:
+    """And the frames' features."""
+    inputs = as_batch([read_inputs(job, frame, settings) for frame in frames])
+    with devices.inference():
+        return network(inputs), inputs.features
 
+
+def _with_heads(job: Job, network: TMNet, settings: NetworkSettings) -> None:
     def predict(frames: list[int]) -> Iterable[tuple[Evidence, Patches]]:
-        inputs = as_batch([read_inputs(job, frame, settings) for frame in frames])
-        with devices.inference():
-            prediction = network(inputs)
-        patches = patches_of(prediction.foreground, inputs.features)
-        return zip(map(Evidence, *map(devices.array, prediction), strict=False), patches, strict=True)
+        (affinities, _, foreground, identity), features = _predict(job, network, settings, frames)
+        assert foreground is not None and identity is not None
+        evidence = map(Evidence, *map(devices.array, (affinities, foreground, identity)), strict=True)
+        return zip(evidence, patches_of(foreground, features), strict=True)
 
     for frame, evidence, correction in pooled(job, predict, POOLING[settings.backbone]):
         foreground = evidence.foreground + POOLED_SHARE * devices.array(correction)
         write_evidence(job.out, frame, evidence._replace(foreground=foreground))
+
+
+def _without_heads(job: Job, network: TMNet, settings: NetworkSettings) -> None:
+    def predict(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        (affinities, embedding, *_), _ = _predict(job, network, settings, frames)
+        halved = F.avg_pool2d(embedding, 2).permute(0, 2, 3, 1)
+        return zip(devices.array(affinities), devices.array(halved), strict=True)
+
+    calibration = devices.array(network.decoder.calibration)
+    for frame, (affinities, embedding) in devices.batched(predict, job.progress()):
+        write_affinities(job.out, frame, affinities)
+        job.out.put("embedding", frame, embedding.astype(np.float16))
+        job.out.put("calibration", frame, calibration)
+
+
+def run(job: Job, settings: NetworkSettings) -> None:
+    network = load_network(job.weights["tmnet"], settings)
+    (_with_heads if settings.heads else _without_heads)(job, network, settings)

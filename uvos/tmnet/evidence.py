@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from uvos.cues.views import VIEW_EVERY
-from uvos.stage import Job, Writer
+from uvos.stage import Job, Reader, Writer
 
 _LOGIT_STEP = 1 / 12
+_LEAST_MARGIN = 0.25
 
 
 class Evidence(NamedTuple):
@@ -32,15 +33,32 @@ def distant_affinity(first: Any, second: Any) -> Any:
     return 5 * cosine + 1 - 4 * distance / (first[..., -1] + second[..., -1])
 
 
-def write_evidence(out: Writer, frame: int, evidence: Evidence) -> None:
-    logits = np.concatenate([evidence.affinities, evidence.foreground[None]])
-    out.put("logits", frame, np.rint(logits / _LOGIT_STEP).clip(-127, 127).astype(np.int8))
-    out.put("identity", frame, evidence.identity.astype(np.float16))
+def write_logits(out: Writer, field: str, frame: int, logits: np.ndarray) -> None:
+    out.put(field, frame, np.rint(logits / _LOGIT_STEP).clip(-127, 127).astype(np.int8))
+
+
+def read_logits(stored: Reader, field: str, frame: int) -> np.ndarray:
+    return stored.get(field, frame) * np.float32(_LOGIT_STEP)
+
+
+def write_affinities(out: Writer, frame: int, affinities: np.ndarray) -> None:
+    write_logits(out, "affinities", frame, affinities)
     if frame % VIEW_EVERY == 0:
-        out.put("view_affinities", frame, (255 * expit(evidence.affinities.min(0))).astype(np.uint8))
+        out.put("view_affinities", frame, (255 * expit(affinities.min(0))).astype(np.uint8))
+
+
+def write_evidence(out: Writer, frame: int, evidence: Evidence) -> None:
+    write_affinities(out, frame, evidence.affinities)
+    write_logits(out, "foreground", frame, evidence.foreground)
+    out.put("identity", frame, evidence.identity.astype(np.float16))
 
 
 def read_evidence(job: Job, frame: int) -> Evidence:
     stored = job.inputs["affinities"]
-    logits = stored.get("logits", frame) * np.float32(_LOGIT_STEP)
-    return Evidence(logits[:2], logits[2], stored.get("identity", frame).astype(np.float32))
+    affinities, foreground = (read_logits(stored, field, frame) for field in ("affinities", "foreground"))
+    return Evidence(affinities, foreground, stored.get("identity", frame).astype(np.float32))
+
+
+def margin(objects: np.ndarray, foreground: np.ndarray) -> np.ndarray:
+    """Logits that keep each cell on the side that the multicut chose, and place the outline between cells."""
+    return np.where(objects > 0, foreground.clip(_LEAST_MARGIN), foreground.clip(max=-_LEAST_MARGIN))

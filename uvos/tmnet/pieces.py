@@ -21,8 +21,6 @@ SUPERPIXEL = 8
 """The largest side of a superpixel's seed, in the network's pixels."""
 SURE = 0.25
 """The foreground logit beyond which a pixel may be part of a seed."""
-ONE_ORIGIN, TWO_ORIGINS = 1.5, -2.5
-"""The logit that two regions gain by coming from one object of the last frame, or from two."""
 APART = 0.8
 """The logit that two regions lose by being two: identities were trained on places mostly of one piece."""
 CONTACT_WEIGHT = 0.4
@@ -41,40 +39,35 @@ class Regions:
     foreground: np.ndarray
     """The mean logit."""
     identity: np.ndarray
-    origin: np.ndarray
-    """The object of the last frame from which most of the region comes, or 0."""
 
     def kinship(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Logits that pairs of regions are parts of one object, whether or not they touch."""
-        before = self.origin[first], self.origin[second]
-        history = np.where(before[0] == before[1], ONE_ORIGIN, TWO_ORIGINS) * (np.minimum(*before) > 0)
-        return distant_affinity(self.identity[first], self.identity[second]) + history - APART
+        return distant_affinity(self.identity[first], self.identity[second]) - APART
 
 
-def describe(regions: np.ndarray, evidence: Evidence, previous: np.ndarray) -> Regions:
-    """Measure (H, W) ``regions``, numbered from 0. ``previous`` is as for ``find_objects``."""
+def describe(regions: np.ndarray, evidence: Evidence) -> Regions:
+    """Measure (H, W) ``regions``, numbered from 0."""
     flat = regions.ravel()
     area = np.bincount(flat)
     means = csr_array((1 / area[flat].astype(np.float32), (flat, np.arange(flat.size))))
     identity = means @ resize(evidence.identity, regions.shape).reshape(flat.size, -1)
-    ids = np.unique(previous)
-    origin = ids[(means @ (previous.reshape(-1, 1) == ids).astype(np.float32)).argmax(1)]
-    return Regions(area, means @ evidence.foreground.ravel(), identity, origin)
+    return Regions(area, means @ evidence.foreground.ravel(), identity)
 
 
-def superpixels(evidence: Evidence) -> np.ndarray:
-    """Regions from 0, flooded from seeds along the strongest affinities so that they meet at the weakest.
+def graph_nodes(affinities: np.ndarray, sides: np.ndarray, settings: MulticutSettings) -> np.ndarray:
+    """Pixels or superpixels, from 0. Those grow from seeds along the strongest affinities to the weakest.
 
-    A seed is a connected patch within one cell of a lattice. It keeps clear of doubtful foreground and of
-    the valleys of the affinities.
+    A seed is a connected patch within one cell of a lattice, clear of the valleys of the affinities, and
+    with one value in ``sides``, which is 1 or 2, or 0 where no seed may lie.
     """
-    side = np.select([evidence.foreground > SURE, evidence.foreground < -SURE], [1, 2])
-    for across, axis in zip(evidence.affinities, (1, 0), strict=True):
-        side[(across < 0) & (across == minimum_filter1d(across, 3, axis))] = 0
-    rows, columns = (np.arange(length) // SUPERPIXEL % 2 for length in side.shape)
-    colour = side + 2 * rows[:, None] + 4 * columns
-    seeds = label(colour * (side > 0), connectivity=1)
-    return watershed_from_affinities(evidence.affinities, [(0, 1), (1, 0)], seeds).clip(1).astype(np.intp) - 1
+    if settings.graph == "pixels":
+        return np.arange(sides.size).reshape(sides.shape)
+    for across, axis in zip(affinities, (1, 0), strict=True):
+        sides = sides * ~((across < 0) & (across == minimum_filter1d(across, 3, axis)))
+    rows, columns = (np.arange(length) // SUPERPIXEL % 2 for length in sides.shape)
+    colour = sides + 2 * rows[:, None] + 4 * columns
+    seeds = label(colour * (sides > 0), connectivity=1)
+    return watershed_from_affinities(affinities, [(0, 1), (1, 0)], seeds).clip(1).astype(np.intp) - 1
 
 
 def boundaries(regions: np.ndarray, affinities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -89,13 +82,11 @@ def boundaries(regions: np.ndarray, affinities: np.ndarray) -> tuple[np.ndarray,
     return np.stack(np.divmod(pairs, count), 1), length, np.bincount(which, values[apart]) / length
 
 
-def cut_pieces(evidence: Evidence, previous: np.ndarray, settings: MulticutSettings) -> np.ndarray:
+def cut_pieces(evidence: Evidence, settings: MulticutSettings) -> np.ndarray:
     """The first multicut: (H, W) connected pieces of moving objects, numbered from 1."""
-    shape = evidence.foreground.shape
-    nodes = (
-        superpixels(evidence) if settings.graph == "superpixels" else np.arange(np.prod(shape)).reshape(shape)
-    )
-    regions = describe(nodes, evidence, previous)
+    sides = np.select([evidence.foreground > SURE, evidence.foreground < -SURE], [1, 2])
+    nodes = graph_nodes(evidence.affinities, sides, settings)
+    regions = describe(nodes, evidence)
     pairs, length, affinity = boundaries(nodes, evidence.affinities)
     moving = regions.foreground[pairs].min(1) > 0
     signed = affinity - logit(settings.cut_below) + moving * regions.kinship(*pairs.T)
@@ -119,11 +110,9 @@ def without_slivers(pieces: np.ndarray) -> np.ndarray:
     return pieces[*nearest] * (pieces > 0)
 
 
-def join_pieces(
-    pieces: np.ndarray, evidence: Evidence, previous: np.ndarray, settings: MulticutSettings
-) -> np.ndarray:
+def join_pieces(pieces: np.ndarray, evidence: Evidence, settings: MulticutSettings) -> np.ndarray:
     """The second multicut: (H, W) objects, numbered from 1."""
-    regions = describe(pieces, evidence, previous)
+    regions = describe(pieces, evidence)
     count = len(regions.area)
     pairs, _, affinity = boundaries(without_slivers(pieces), evidence.affinities)
     contact = np.zeros((count, count))
@@ -139,8 +128,8 @@ def join_pieces(
     return np.append(0, (np.cumsum(large) * large)[objects])[pieces]
 
 
-def find_objects(evidence: Evidence, previous: np.ndarray, settings: MulticutSettings) -> np.ndarray:
-    """(H, W) objects, numbered from 1. ``previous`` holds the last frame's ids, carried along the flow."""
+def find_objects(evidence: Evidence, settings: MulticutSettings) -> np.ndarray:
+    """(H, W) objects, numbered from 1."""
     if evidence.foreground.max() <= SURE:
-        return np.zeros(previous.shape, np.intp)
-    return join_pieces(cut_pieces(evidence, previous, settings), evidence, previous, settings)
+        return np.zeros(evidence.foreground.shape, np.intp)
+    return join_pieces(cut_pieces(evidence, settings), evidence, settings)

@@ -1,4 +1,4 @@
-"""TMNet's settings and its stages: affinities, then clustering and tracking, then a review of the tracks."""
+"""TMNet's settings and its stages: affinities, multicut, link and tracks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +9,7 @@ from pydantic import Field
 from uvos.cues.settings import LONGEST_STRIDE
 from uvos.cues.stages import Cues
 from uvos.stage import Section, Stage
+from uvos.tracking.settings import UNKNOWN, ObjectSettings, link_stage
 from uvos.weights import shipped
 
 FLOWS = 3
@@ -23,7 +24,7 @@ Solver = Literal["bioimage", "nifty"]
 
 
 class NetworkSettings(Section):
-    """The network. Weights ship for dinov2: whole, without attention, and without refinement."""
+    """The network. Weights ship for dinov2 with heads: whole, without attention, and without refinement."""
 
     backbone: Literal["dinov2", "resnet"] = "dinov2"
     """dinov2 is frozen and shared with the other methods; resnet is the paper's, and wants a GPU."""
@@ -33,6 +34,8 @@ class NetworkSettings(Section):
     """How the attention tables of the three flows are combined: mean, max, min or median."""
     refinement: bool = True
     """Refinement by image and flow edges. false is the second row of the paper's table I."""
+    heads: bool = True
+    """Foreground and identity heads. false is the paper's form, with affinities alone; train it first."""
 
 
 class MulticutSettings(Section):
@@ -54,13 +57,15 @@ class TmnetSettings(Section):
 
 
 def _weights(network: NetworkSettings, chosen: Path) -> Path:
-    """Unless the user gave weights, either row of table I takes the shipped variant retrained for it."""
+    """Unless the user gave weights, either ablation takes the shipped variant retrained for it."""
     if chosen == shipped("tmnet") and network.attention != network.refinement:
         return shipped("tmnet_no_refinement" if network.attention else "tmnet_no_attention")
     return chosen
 
 
-def stages(cues: Cues, settings: TmnetSettings, weights: Mapping[str, Path]) -> Stage:
+def stages(
+    cues: Cues, settings: TmnetSettings, weights: Mapping[str, Path], objects: ObjectSettings = UNKNOWN
+) -> Stage:
     network = settings.network
     features = [cues.features] if network.backbone == "dinov2" else []
     edges = [cues.edges] if network.refinement else []
@@ -69,16 +74,16 @@ def stages(cues: Cues, settings: TmnetSettings, weights: Mapping[str, Path]) -> 
         "uvos.tmnet.affinities:run",
         network,
         needs=(cues.frames, cues.flow, *features, *edges),
-        overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone],
+        overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone] * network.heads,
         weights={"tmnet": _weights(network, weights["tmnet"])},
         gpu=True,
     )
-    objects = Stage(
+    detections = Stage(
         "multicut",
-        "uvos.tmnet.objects:run",
+        "uvos.tmnet.objects:run" if network.heads else "uvos.tmnet.segments:run",
         settings.multicut,
         needs=(cues.frames, cues.flow, cues.features, affinities),
-        overlap=STEADYING,
-        carry="forward",
+        overlap=STEADYING + 1,
     )
-    return Stage("tracks", "uvos.tmnet.tracks:run", needs=(objects,), carry="backward")
+    linked = link_stage("uvos.tmnet.link:run", detections, objects, {"kinds": weights["kinds"]})
+    return Stage("tracks", "uvos.tmnet.tracks:run", needs=(cues.frames, detections, linked))

@@ -1,27 +1,24 @@
-"""The ``tracks`` stage: goes back through the clip, knowing how each track ended.
-
-It drops the tracks that never clearly moved, and renames those that turned out to be an earlier object.
-"""
+"""The ``tracks`` stage: the likely objects under their ids, at the working resolution."""
 
 import numpy as np
 
+from uvos.io.frames import read_frame, resize
 from uvos.stage import Job, Section
+from uvos.tmnet.evidence import read_logits
+from uvos.tracking.painting import owners, write_objects
 
-CONVINCING = 0.85
-"""The least strength of a track that is kept: see ``Tracker.weigh``."""
+
+def paint(ids: np.ndarray, margin: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    labels, strongest = np.zeros(shape[:2], np.uint16), np.zeros(shape[:2], np.float32)
+    for id in np.unique(ids[ids > 0]):
+        share = resize((ids == id).astype(np.float32), shape)
+        labels[share > strongest] = id
+        strongest = np.maximum(strongest, share)
+    return labels * (resize(margin, shape) > 0)
 
 
 def run(job: Job, settings: Section) -> None:
-    found = job.inputs["multicut"]
-    final: dict[int, int] = dict(job.state["final"].tolist()) if job.state else {}
-    for frame in job.progress(job.frames[::-1]):
-        ids, confidence = found.get("confidence", frame).T
-        table = np.zeros(int(ids.max(initial=0)) + 1, np.uint16)
-        for track, strength in zip(map(int, ids), found.get("strength", frame), strict=True):
-            # A track's last frame comes first, and its strength there sums up all the others.
-            table[track] = final.setdefault(track, track if strength >= CONVINCING else 0)
-        final.update({before: final[after] for before, after in found.get("rejoined", frame).tolist()})
-        ids, first = np.unique(table[ids.astype(int)], return_index=True)
-        job.out.put("labels", frame, table[found.get("labels", frame)])
-        job.out.put("confidence", frame, np.stack([ids, confidence[first]], 1)[ids > 0])
-    job.state["final"] = np.array(list(final.items()), int)
+    found, shape = job.inputs["multicut"], read_frame(job, job.frames.start).shape
+    for frame in job.progress():
+        ids = owners(found, job.inputs["link"], frame)
+        write_objects(job, frame, paint(ids, read_logits(found, "margin", frame), shape))

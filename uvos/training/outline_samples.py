@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from uvos.cues.fields import pull
+from uvos.cues.regions import spread
 from uvos.fusion.crops import ABSENT, REACH, Box, prompt, square
-from uvos.fusion.evidence import LOGIT_STEP, spread
+from uvos.fusion.evidence import LOGIT_STEP
 from uvos.io.frames import resize, resize_labels
 from uvos.training import occluders
 from uvos.training.examples import Example

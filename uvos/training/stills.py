@@ -134,8 +134,21 @@ def _find_kind(datasets: Mapping[str, Path], classes: tuple[int, ...], kinds: tu
     return voc + (_coco(datasets["coco"], kinds) if "coco" in datasets else [])
 
 
+_KINDS = {
+    "other": ((5, 9, 11, 16, 18, 20), ("outdoor", "accessory", "sports", "kitchen", "food", "furniture")),
+    "person": ((_VOC_PERSON,), ("person",)),
+    "vehicle": ((1, 2, 4, 6, 7, 14, 19), ("vehicle",)),
+    "animal": ((3, 8, 10, 12, 13, 17), ("animal",)),
+}
+"""VOC's classes and COCO's supercategories."""
+
+
+def find_kind(datasets: Mapping[str, Path], kind: str) -> list[Still]:
+    return _find_kind(datasets, *_KINDS[kind])
+
+
 def find_people(datasets: Mapping[str, Path]) -> list[Still]:
-    return _find_kind(datasets, (_VOC_PERSON,), ("person",))
+    return find_kind(datasets, "person")
 
 
 def find_mounts(datasets: Mapping[str, Path]) -> list[Still]:

@@ -1,7 +1,7 @@
 """Recipe for ``verdict.safetensors``: the tracker runs on clips that no network has seen, and a logistic
 regression learns which of its tracks were moving objects."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,15 +13,17 @@ from torch import nn
 from tqdm import tqdm
 
 from uvos import devices
+from uvos.cues.regions import spread
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
 from uvos.errors import UserError
-from uvos.fusion.calibration import LIKELY, Evidence
-from uvos.fusion.evidence import spread
 from uvos.fusion.stages import FusionSettings, tracker
 from uvos.io.frames import resize, resize_labels, write_frame, write_time
 from uvos.io.memory import Memory
 from uvos.stage import Job, Stage
+from uvos.tracking.calibration import LIKELY, Evidence
+from uvos.tracking.link import link_shot
+from uvos.tracking.tracklets import read_shots
 from uvos.training.davis import train_sequences
 from uvos.training.footage import effects
 from uvos.training.footage.chance import log_uniform
@@ -34,12 +36,14 @@ from uvos.training.sprites import Stock
 STEPS = 1500
 CLIPS = 90
 """Generated ones, at most; and never more than there are backdrops."""
+_AUDIENCES = 6
+"""One generated clip in this many has onlookers."""
 _LONGEST = 40
 """Frames."""
 _RATE = 25
 """Frames a second."""
 _LEAST_PRECISION, _LEAST_RECALL = 0.5, 0.25
-"""A true track lies mostly on movers, and is more than a scrap of one."""
+"""A true track lies mostly on movers. One that is only a scrap of a mover counts neither way."""
 _TESTED = 4
 """One pair of clips in this many is kept for the score: a sequence and its degraded copy stay together."""
 _DECAY = 2e-3
@@ -55,15 +59,15 @@ def _clips(datasets: Mapping[str, Path], random: np.random.Generator) -> Iterato
             yield photos[:_LONGEST]
             yield [(sensor(resize(image, shape), 0, random), mask) for image, mask in photos[-_LONGEST:]]
     backdrops, stock = Backdrops.find(datasets).held_back, Stock.for_training(datasets, random)
-    for _ in range(min(CLIPS, len(backdrops))):
-        length = round(log_uniform(random, 2, _LONGEST))
+    for index in range(min(CLIPS, len(backdrops))):
+        length = round(log_uniform(random, 3, _LONGEST))
         span = range(-(length // 2), length - length // 2)
-        recording = Recording(backdrops, stock, span, random)
+        recording = Recording(backdrops, stock, span, random, audience=index % _AUDIENCES == _AUDIENCES - 1)
         yield [(image, recording.movers[labels]) for image, labels in map(recording.frame, span)]
 
 
 def _tracked(clip: list[Photo], weights: Mapping[str, Path]) -> Memory:
-    """What the ``identities`` stage makes of a clip."""
+    """What the ``detections`` stage makes of a clip."""
     cues = build_cues(Stage("frames", ""), FlowSettings(), FeatureSettings(), EdgeSettings(), {})
     done = defaultdict[str, Memory](Memory)
     for frame, (image, _) in enumerate(clip):
@@ -72,31 +76,31 @@ def _tracked(clip: list[Photo], weights: Mapping[str, Path]) -> Memory:
     for stage in (cues.scan, cues.flow, cues.features, *tracker(cues, FusionSettings(), weights)):
         job = Job(range(len(clip)), len(clip), done, done[stage.name], stage.weights)
         resolve_name(stage.run)(job, stage.settings)
-    return done["identities"]
+    return done["detections"]
 
 
 def _judged(clip: list[Photo], tracked: Memory) -> list[tuple[float, ...]]:
     """A row for each track: its ``Evidence``, and whether it was a moving object."""
-    retired = np.concatenate([tracked.get("retired", frame) for frame in range(len(clip))]).tolist()
-    final: dict[int, int] = {}
-    for track, whole, *_ in retired[::-1]:
-        final[int(track)] = final[int(whole)] if whole else int(track)
-    own, on_movers, whole_movers = Counter[int](), Counter[int](), Counter[int]()
-    for frame, (_, labels) in enumerate(clip):
-        owners = tracked.get("owners", frame)
-        movers = spread(resize_labels(labels, (2 * len(owners), 2 * owners.shape[1])), 2)[::2, ::2]
-        for track in np.unique(owners[owners > 0]).tolist():
-            hits = np.bincount(movers[owners == track], minlength=2)
-            own[final[track]] += int(hits.sum())
-            on_movers[final[track]] += int(hits[1:].sum())
-            whole_movers[final[track]] += (movers == hits[1:].argmax() + 1).sum() * hits[1:].any()
+    found = [tracked.get("detections", frame) for frame in range(len(clip))]
+    finer = 2 * found[0].shape[0], 2 * found[0].shape[1]
+    movers = [spread(resize_labels(labels, finer), 2)[::2, ::2] for _, labels in clip]
+
+    def is_true(rows: np.ndarray) -> bool | None:
+        own = on_movers = whole_movers = 0
+        for frame in np.unique(rows["frame"]).tolist():
+            mask = np.isin(found[frame], rows["label"][rows["frame"] == frame])
+            hits = np.bincount(movers[frame][mask], minlength=2)
+            own, on_movers = own + int(hits.sum()), on_movers + int(hits[1:].sum())
+            whole_movers += (movers[frame] == hits[1:].argmax() + 1).sum() * hits[1:].any()
+        if on_movers <= _LEAST_PRECISION * own:
+            return False
+        return True if on_movers > _LEAST_RECALL * whole_movers else None
+
     return [
-        (
-            *evidence,
-            on_movers[track] > max(_LEAST_PRECISION * own[track], _LEAST_RECALL * whole_movers[track]),
-        )
-        for track, whole, _, *evidence in retired
-        if not whole
+        (*each.evidence, true)
+        for shot in read_shots(tracked, range(len(clip)))
+        for each in link_shot(shot, lambda evidence: np.ones(len(evidence)))
+        if (true := is_true(each.track.rows)) is not None
     ]
 
 

@@ -1,0 +1,67 @@
+"""The ``detections`` stage: the objects in each frame, moving or at rest, and their matches in the last.
+
+Beside the tracker's fields it writes ``ridden``: for each, whether it shows a person on a mount.
+"""
+
+from functools import partial
+from itertools import chain, islice
+
+import cv2
+import numpy as np
+
+from uvos.cues.camera import magnitude, residual
+from uvos.cues.fields import pull, resize_flow, strides
+from uvos.cues.instances import sigmoid
+from uvos.cues.patches import read_features
+from uvos.cues.regions import components, grown
+from uvos.fusion.evidence import Maps
+from uvos.fusion.grouping import affinity, find_pieces
+from uvos.fusion.riders import is_ridden, kinds_of
+from uvos.fusion.stages import MemorySettings
+from uvos.io.frames import read_frame, resize
+from uvos.stage import Job
+from uvos.tracking.detections import Detections, write_detections
+
+_FLOW_AT_REST, _CHANGE_AT_REST = 0.3, 16
+"""Cells of flow, and grey levels, that errors and noise stay under."""
+_LEAST_ASTIR = 0.1
+"""The share of an object that must exceed either."""
+_MOST_RESTING = 32
+"""In a frame; the largest are kept."""
+
+
+def _stirring(job: Job, frame: int, moving: np.ndarray) -> np.ndarray:
+    """The blobs of ``moving`` that differ from a frame nearby. The scan also shows objects at rest."""
+    grey = resize(read_frame(job, frame, grey=True), moving.shape)
+    astir = np.zeros(moving.shape, bool)
+    for other, flow in chain(*(islice(strides(job, frame, step), 1) for step in (-1, 1))):
+        own, theirs = residual(flow), resize(read_frame(job, other, grey=True), grey.shape)
+        astir |= resize(magnitude(own), grey.shape) > _FLOW_AT_REST
+        astir |= cv2.absdiff(grey, pull(theirs, resize_flow(flow - own, grey.shape))) > _CHANGE_AT_REST
+    blobs = components(moving)
+    return (np.bincount(blobs.ravel(), astir.ravel()) > _LEAST_ASTIR * np.bincount(blobs.ravel()))[blobs]
+
+
+def _detect(job: Job, settings: MemorySettings, frame: int) -> Detections:
+    maps = Maps.read(job, frame)
+    moving = sigmoid(maps.motion)
+    if not settings.pauses:
+        moving *= _stirring(job, frame, moving > 0.5)
+    pieces = find_pieces(moving, maps)
+    logits = [float(np.quantile(maps.motion[piece], 0.75)) for piece in pieces]
+    ridden = [False] * len(pieces)
+    if settings.riders and pieces:
+        kinds = kinds_of(read_features(job, frame), job.weights["riders"], moving.shape)
+        ridden = [is_ridden(kinds[piece]) for piece in pieces]
+    if frame in job.frames:
+        job.out.put("ridden", frame, np.array(ridden, bool))
+    if settings.pauses:
+        pieces += find_pieces(maps.objectness * ~grown(moving > 0.5, 1), maps)[:_MOST_RESTING]
+    labels = np.zeros(moving.shape, np.uint16)
+    for label, piece in enumerate(pieces, 1):
+        labels[piece] = label
+    return Detections(labels, np.array(logits + [-1] * (len(pieces) - len(logits))), partial(affinity, maps))
+
+
+def run(job: Job, settings: MemorySettings) -> None:
+    write_detections(job, partial(_detect, job, settings))

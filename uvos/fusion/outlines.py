@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from uvos.cues.canvas import to_labels
 from uvos.cues.patches import read_features
 from uvos.cues.regions import spread
-from uvos.fusion.canvas import to_labels
 from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits
 from uvos.fusion.riders import kinds_of, part_riders

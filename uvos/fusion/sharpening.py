@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from uvos import devices, weights
-from uvos.fusion.canvas import Canvas
+from uvos.cues.canvas import Canvas
 from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.sam import Outliner, load_sam

@@ -5,7 +5,7 @@ Those that fall short are listed as ``doubtful``, so that a clip that has them i
 
 import numpy as np
 
-from uvos.fusion.canvas import to_labels
+from uvos.cues.canvas import to_labels
 from uvos.fusion.outlines import rough_logits
 from uvos.fusion.stages import VerdictSettings
 from uvos.stage import Job

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from uvos.cues.canvas import to_labels
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job, Section
 from uvos.tmnet.evidence import read_logits
@@ -9,12 +10,8 @@ from uvos.tracking.painting import owners, write_objects
 
 
 def paint(ids: np.ndarray, margin: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    labels, strongest = np.zeros(shape[:2], np.uint16), np.zeros(shape[:2], np.float32)
-    for id in np.unique(ids[ids > 0]):
-        share = resize((ids == id).astype(np.float32), shape)
-        labels[share > strongest] = id
-        strongest = np.maximum(strongest, share)
-    return labels * (resize(margin, shape) > 0)
+    masks = {id: (ids == id).astype(np.float32) for id in np.unique(ids[ids > 0]).tolist()}
+    return to_labels(masks, shape) * (resize(margin, shape) > 0)
 
 
 def run(job: Job, settings: Section) -> None:

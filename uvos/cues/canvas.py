@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from uvos.fusion.crops import Logits
 from uvos.io.frames import resize
 
 
@@ -17,7 +16,7 @@ class Canvas:
         np.maximum(self._best[window], logits, out=self._best[window])
 
 
-def to_labels(logits: Logits, shape: tuple[int, ...]) -> np.ndarray:
+def to_labels(logits: dict[int, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     canvas = Canvas(shape)
     for id, values in logits.items():
         canvas.paint(id, resize(values, shape))

@@ -76,8 +76,8 @@ def time_baseline(davis: Path) -> tuple[float, str]:
     import torch
     from transformers import Sam2VideoInferenceSession, Sam2VideoModel
 
-    from uvos import devices
     from uvos.cues.features import normalise
+    from uvos.nn import devices
 
     device = devices.device()
     torch.backends.cuda.enable_cudnn_sdp(True)  # PyTorch's default, which our own jobs turn off

@@ -3,11 +3,11 @@ import pytest
 import torch
 from transformers import Dinov2Model
 
-from uvos import devices
 from uvos.cues.features import BLOCKS, Backbone, normalise
 from uvos.cues.settings import FeatureSettings
 from uvos.demo.scene import Actor, Scene
 from uvos.models import DINOV2_SMALL
+from uvos.nn.attention import attention
 
 
 def test_the_backbone_agrees_with_the_reference_implementation():
@@ -25,7 +25,7 @@ def test_the_backbone_agrees_with_the_reference_implementation():
 
 def test_attention_in_slices_equals_the_fused_kernel():
     query, key, value = torch.randn(3, 2, 2, 1100, 16, generator=torch.Generator().manual_seed(0))
-    sliced = devices.attention(query.bfloat16(), key.bfloat16(), value.bfloat16())
+    sliced = attention(query.bfloat16(), key.bfloat16(), value.bfloat16())
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)
     assert (sliced - expected).abs().max() < 0.03
 
@@ -34,5 +34,5 @@ def test_attention_in_slices_equals_the_fused_kernel():
 def test_attention_survives_logits_whose_exponentials_do_not_fit(offset):
     value = torch.randn(1, 1, 40, 4, generator=torch.Generator().manual_seed(0)).bfloat16()
     query = torch.ones_like(value)
-    attended = devices.attention(query, query * offset, value)
+    attended = attention(query, query * offset, value)
     assert (attended - value.mean(2)).abs().max() < 0.01

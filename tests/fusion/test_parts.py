@@ -6,7 +6,7 @@ from transformers import Sam2Model
 
 from tests.clips import WEIGHTS
 from tests.fusion.scenarios import SCENARIOS
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.features import Backbone, normalise
 from uvos.cues.regions import spread
 from uvos.cues.settings import FeatureSettings
@@ -18,6 +18,7 @@ from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import Inputs, MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.models import SAM2_TINY
+from uvos.nn import devices
 
 STILL = np.zeros((30, 60, 2), np.float32)
 
@@ -116,13 +117,3 @@ def test_motion_weights_from_before_the_scan_load_and_ignore_it(tmp_path):
             network([each]).moving for each in (inputs, inputs._replace(change=0 * inputs.change))
         )
     assert torch.equal(given, withheld)
-
-
-def test_outlines_trained_with_0_1_give_the_masks_of_their_decoder(tmp_path):
-    stored = {name: value for name, value in load_file(WEIGHTS["outlines"]).items() if "detail" not in name}
-    save_file(stored, tmp_path / "old.safetensors")
-    outliner = weights.load(Outliner(load_sam()), tmp_path / "old.safetensors").cpu()
-    assert all(torch.equal(outliner.state_dict()[name], value.float()) for name, value in stored.items())
-    logits = torch.randn(1, 1, 8, 8)
-    finished = outliner.detail(torch.rand(1, 32, 32, 3) * 255, torch.randn(1, 32, 8, 8), logits)
-    assert torch.equal(finished, torch.nn.functional.interpolate(logits, scale_factor=4, mode="bilinear"))

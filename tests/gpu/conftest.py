@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from uvos import devices
+from uvos.nn import devices
 
 
 @pytest.fixture(autouse=True)

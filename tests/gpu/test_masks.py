@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from tests.clips import WEIGHTS, cues, labels_of
-from uvos import devices
 from uvos.demo.scene import Actor, Camera, Scene, line
 from uvos.methods import Methods, last_stage
+from uvos.nn import devices
 from uvos.scoring.measures import jaccard
 
 LENGTH = devices.GPU_FRAMES * 3 // 4

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tests.cues.seeded import seeded_pictures
-from uvos import devices
 from uvos.cues.features import Backbone
 from uvos.cues.settings import FeatureSettings
 from uvos.errors import UserError
+from uvos.nn import devices
 
 PICTURES = list(seeded_pictures(devices.GPU_FRAMES, 90, 160))
 WORKSPACES = 200 * 10**6

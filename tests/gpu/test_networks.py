@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tests.cues.seeded import seeded_pictures, seeded_weights
-from uvos import devices
 from uvos.bnn import bilateral
 from uvos.cues import flownet2
 from uvos.cues.rcf import COMPACT, RCF, VGG16
+from uvos.nn import devices
 from uvos.weights import shipped
 
 

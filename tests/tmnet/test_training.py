@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from tests.clips import WEIGHTS
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.io.frames import resize
+from uvos.nn import devices
 from uvos.scoring.measures import jaccard
 from uvos.tmnet.affinities import as_batch, load_network
 from uvos.tmnet.inputs import prepare

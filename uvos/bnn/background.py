@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from uvos import devices
 from uvos.bnn import bilateral
 from uvos.bnn.stages import BackgroundSettings
 from uvos.cues.camera import residual
@@ -17,6 +16,7 @@ from uvos.cues.fields import flows_around
 from uvos.cues.instances import objectness_of
 from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import resize
+from uvos.nn import devices
 from uvos.stage import Job
 
 STUFF_OBJECTNESS = 0.02

@@ -9,9 +9,10 @@ import torch
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.fields import pixel_grid
 from uvos.errors import UserError
+from uvos.nn import devices
 
 GRID = {"dx": 40, "dy": 40, "x": 18, "y": 18}
 TAPS = {"dx": 21, "dy": 21, "x": 37, "y": 37}

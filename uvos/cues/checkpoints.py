@@ -78,7 +78,7 @@ def read(path: Path) -> dict[str, Tensor]:
 
 def load[Network: nn.Module](network: Network, path: Path) -> Network:
     """Fill ``network`` from the checkpoint and ready it for inference on the chosen device."""
-    from uvos.devices import device
+    from uvos.nn.devices import device
 
     try:
         network.load_state_dict(read(path), assign=True)

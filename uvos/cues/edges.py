@@ -7,7 +7,7 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues import checkpoints
 from uvos.cues.colours import flow_picture
 from uvos.cues.fields import flows_around
@@ -15,6 +15,7 @@ from uvos.cues.rcf import COMPACT, RCF, STRIDE, VGG16
 from uvos.cues.settings import EdgeSettings
 from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import read_frame, resize
+from uvos.nn import devices
 from uvos.stage import Job
 
 

@@ -11,13 +11,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.features import normalise
 from uvos.cues.instances import EMBEDDING_STEP, LOGIT_STEP, objectness_of
-from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, read_features
 from uvos.cues.views import VIEW_EVERY
 from uvos.io.frames import read_frame, resize
+from uvos.nn import devices
+from uvos.nn.layers import convolution
+from uvos.nn.quantisation import quantised
 from uvos.stage import Job, Writer
 
 PIXELS_PER_PATCH = 12
@@ -89,10 +91,6 @@ def fit_to_patches(image: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
     return resize(image, (grid[0] * PIXELS_PER_PATCH, grid[1] * PIXELS_PER_PATCH))
 
 
-def _quantise(values: Tensor, step: float) -> np.ndarray:
-    return devices.array((values / step).round().clamp(-127, 127).to(torch.int8))
-
-
 def embedder(job: Job) -> Callable[[list[int]], list[tuple[np.ndarray, np.ndarray]]]:
     """A function from frame numbers to each one's int8 embeddings (h, w, D) and objectness logits (h, w)."""
     head = weights.load(EmbeddingHead(), job.weights["embeddings"])
@@ -101,8 +99,8 @@ def embedder(job: Job) -> Callable[[list[int]], list[tuple[np.ndarray, np.ndarra
         features = np.stack([read_features(job, frame) for frame in frames])
         pictures = np.stack([fit_to_patches(read_frame(job, frame), features.shape[1:]) for frame in frames])
         with devices.inference():
-            embeddings, logits = head(devices.tensor(features), devices.tensor(pictures))
-        return list(zip(_quantise(embeddings, EMBEDDING_STEP), _quantise(logits, LOGIT_STEP), strict=True))
+            embeddings, logits = map(devices.array, head(devices.tensor(features), devices.tensor(pictures)))
+        return list(zip(quantised(embeddings, EMBEDDING_STEP), quantised(logits, LOGIT_STEP), strict=True))
 
     return embed
 

@@ -14,11 +14,14 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.patches import FEATURE_STEP
 from uvos.cues.settings import FeatureSettings
 from uvos.io.frames import read_frame, resize
 from uvos.models import DINOV2_SMALL
+from uvos.nn import devices
+from uvos.nn.attention import attention
+from uvos.nn.frozen import Linear, after_norm, standardised
+from uvos.nn.quantisation import quantised
 from uvos.stage import Job
 
 PATCH = 14
@@ -42,16 +45,6 @@ def _pair(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
     return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
 
-def after_norm(weight: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> devices.Linear:
-    """A linear layer that takes over the gain and shift of the layer norm before it."""
-    return devices.Linear(weight * gain, bias + weight @ shift)
-
-
-def standardised(tokens: Tensor) -> Tensor:
-    """What is left of that layer norm."""
-    return F.layer_norm(tokens, tokens.shape[-1:], eps=1e-6)
-
-
 class Block:
     """A transformer block as four linear layers, into which its norms' gains and layer scales are folded."""
 
@@ -59,9 +52,9 @@ class Block:
         def pair(part: str) -> tuple[Tensor, Tensor]:
             return _pair(weights, f"{name}.{part}")
 
-        def scaled(part: str, by: str) -> devices.Linear:
+        def scaled(part: str, by: str) -> Linear:
             (weight, bias), scale = pair(part), weights[f"{name}.{by}.lambda1"]
-            return devices.Linear(weight * scale[:, None], bias * scale)
+            return Linear(weight * scale[:, None], bias * scale)
 
         parts = [pair(f"attention.attention.{part}") for part in ("query", "key", "value")]
         weight, bias = map(torch.cat, zip(*parts, strict=True))
@@ -75,7 +68,7 @@ class Block:
         query, key, value = (
             self.split(standardised(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         )
-        tokens = tokens + self.merge(devices.attention(query, key, value).transpose(1, 2).flatten(2))
+        tokens = tokens + self.merge(attention(query, key, value).transpose(1, 2).flatten(2))
         return tokens + self.narrow(F.gelu(self.widen(standardised(tokens))))
 
 
@@ -98,7 +91,7 @@ class Backbone:
             np.stack([resize(image, (rows * PATCH, columns * PATCH)) for image in images])
         )
         features = [F.rms_norm(block.float(), block.shape[-1:]) for block in self.blocks(normalise(pixels))]
-        return devices.array((torch.cat(features, -1) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8))
+        return quantised(devices.array(torch.cat(features, -1)), FEATURE_STEP)
 
     def blocks(self, pixels: Tensor) -> list[Tensor]:
         """(B, 3, H, W) to the normalised output of each of ``BLOCKS``, (B, H / 14, W / 14, 384)."""

@@ -47,8 +47,8 @@ def _dis_links(job: Job, firsts: range) -> Iterator[Link]:
 
 
 def _flownet2_links(job: Job, firsts: range) -> Iterator[Link]:
-    from uvos import devices
     from uvos.cues.flownet2 import estimator
+    from uvos.nn import devices
 
     estimate = estimator(job.weights["flownet2"])
 

@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uvos import devices
 from uvos.cues import checkpoints
 from uvos.cues.fields import flow_shape, resize_flow
 from uvos.cues.flownets import FlowNetC, FlowNetFusion, FlowNetS, FlowNetSD
 from uvos.io.frames import resize
+from uvos.nn import devices
 
 COARSEST_STRIDE = 64
 FLOW_UNIT = 20

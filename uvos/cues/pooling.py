@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.fields import shot_neighbours
 from uvos.cues.patches import FEATURE_CHANNELS
 from uvos.cues.window import sliding
+from uvos.nn import devices
 from uvos.stage import Job
 
 _CELLS = 8

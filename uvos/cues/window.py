@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from uvos import devices
+from uvos.nn import devices
 from uvos.stage import Job
 
 

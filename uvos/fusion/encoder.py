@@ -1,6 +1,6 @@
 """SAM 2.1's frozen image encoder, a Hiera (Ryali et al. 2023).
 
-Its blocks are spelt out so that their linear layers can be those of ``devices``.
+Its blocks are spelt out so that their linear layers can run in int8.
 """
 
 from functools import cache
@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from transformers import Sam2Model
 from transformers.models.sam2.modeling_sam2 import Sam2MultiScaleBlock
 
-from uvos import devices
-from uvos.cues.features import after_norm, normalise, standardised
+from uvos.cues.features import normalise
+from uvos.nn import devices
+from uvos.nn.attention import attention
+from uvos.nn.frozen import Linear, after_norm, standardised
 
 
 class Encoding(NamedTuple):
@@ -38,16 +40,16 @@ class Block:
     """Attention within windows, or over the whole picture. The first block of a stage halves the grid."""
 
     def __init__(self, block: Sam2MultiScaleBlock) -> None:
-        def normed(layer: nn.Linear, norm: nn.LayerNorm) -> devices.Linear:
+        def normed(layer: nn.Linear, norm: nn.LayerNorm) -> Linear:
             return after_norm(layer.weight, layer.bias, norm.weight, norm.bias)
 
         self.window, self.heads = block.window_size, block.attn.num_attention_heads
         self.skip = normed(block.proj, block.layer_norm1) if block.query_stride else None
         self.split = normed(block.attn.qkv, block.layer_norm1)
         self.blank = block.attn.qkv.bias.detach().to(devices.device(), devices.precision())
-        self.merge = devices.Linear(block.attn.proj.weight, block.attn.proj.bias)
+        self.merge = Linear(block.attn.proj.weight, block.attn.proj.bias)
         self.widen = normed(block.mlp.proj_in, block.layer_norm2)
-        self.narrow = devices.Linear(block.mlp.proj_out.weight, block.mlp.proj_out.bias)
+        self.narrow = Linear(block.mlp.proj_out.weight, block.mlp.proj_out.bias)
 
     def __call__(self, tokens: Tensor) -> Tensor:
         """(B, S, S, C) to the same, or to (B, S/2, S/2, 2C)."""
@@ -72,7 +74,7 @@ class Block:
 
         query, key, value = parts.chunk(3, -1)
         query = _halved(query) if self.skip else query
-        attended = devices.attention(by_window(query), by_window(key), by_window(value))
+        attended = attention(by_window(query), by_window(key), by_window(value))
         side = query.shape[1] // count
         cells = attended.view(batch, count, count, self.heads, side, side, -1).permute(0, 1, 4, 2, 5, 3, 6)
         return cells.reshape(query.shape)

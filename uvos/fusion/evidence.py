@@ -16,10 +16,6 @@ _SOLID = 4
 """The logit of a cell that lies within a large mover."""
 
 
-def quantised(values: np.ndarray, step: float) -> np.ndarray:
-    return np.rint(values / step).clip(-127, 127).astype(np.int8)
-
-
 def read_logits(job: Job, frame: int) -> np.ndarray:
     """(3, 8h, 8w) for h x w patches: of a moving object, of any object, and of contact between two."""
     return job.inputs["motion"].get("logits", frame) * np.float32(LOGIT_STEP)

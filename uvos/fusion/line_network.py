@@ -9,11 +9,11 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uvos import devices
-from uvos.cues.layers import convolution
 from uvos.cues.regions import distance_to
-from uvos.fusion.evidence import quantised
 from uvos.io.frames import resize
+from uvos.nn import devices
+from uvos.nn.layers import convolution
+from uvos.nn.quantisation import quantised
 
 CELL = 4
 """Pixels to a cell of the context."""

@@ -9,7 +9,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.camera import residual
 from uvos.cues.fields import pull, resize_flow, strides
 from uvos.cues.regions import spread
@@ -18,6 +18,7 @@ from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, pr
 from uvos.fusion.stages import LINES_REACH
 from uvos.fusion.tethering import Lines, attached, lasting
 from uvos.io.frames import read_frame, resize_labels
+from uvos.nn import devices
 from uvos.stage import Job, Section
 
 

@@ -6,15 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.fields import flows_around
 from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.cues.views import VIEW_EVERY
-from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP, quantised
+from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.stages import MotionSettings
 from uvos.io.frames import read_frame
+from uvos.nn import devices
+from uvos.nn.quantisation import quantised
 from uvos.stage import Job
 
 _LIMIT = 10

@@ -7,12 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uvos import devices
 from uvos.cues.background import PLANES
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
-from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.io.frames import resize
+from uvos.nn import devices
+from uvos.nn.attention import attention
+from uvos.nn.layers import convolution
+from uvos.nn.quantisation import quantised
 
 EMBEDDING_CHANNELS = 6
 _MAPS = 3
@@ -59,7 +61,7 @@ def prepare(
     finest = 8 * rows, 8 * columns
     return Inputs(
         features,
-        np.rint(motion / _MOTION_STEP).astype(np.int8),
+        quantised(motion, _MOTION_STEP),
         resize(image, finest),
         np.dstack([resize(plane, finest) for plane in change]),
     )
@@ -97,7 +99,7 @@ class Sharing(nn.Module):
         place = (_places(tokens, rows, columns).flatten(0, 1) * 8**0.5 / self.radius).expand(batch, -1, -1)
         query = torch.cat([query, torch.cat([place, torch.ones_like(place)], -1).to(query.dtype)], -1)
         key = torch.cat([key, torch.cat([place, -place.square() / 2], -1).to(key.dtype)], -1)
-        shared = devices.attention(query[:, None], key[:, None], value[:, None])[:, 0]
+        shared = attention(query[:, None], key[:, None], value[:, None])[:, 0]
         tokens = tokens + self.merge(shared).unflatten(1, (rows, columns))
         tokens = tokens + self.local(tokens.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         return tokens + self.mix(self.mix_norm(tokens))

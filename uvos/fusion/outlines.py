@@ -36,8 +36,8 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.nda
     if not settings.side:
         shape = read_frame(job, job.frames.start).shape
         return ((frame, to_labels(rough_logits(job, frame), shape)) for frame in job.progress())
-    from uvos import devices
     from uvos.fusion.sharpening import Sharpener
+    from uvos.nn import devices
 
     sharpen = Sharpener(settings, job.weights["outlines"])
     pictures = job.originals or (read_frame(job, frame) for frame in job.frames)

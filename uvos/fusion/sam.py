@@ -5,10 +5,11 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, Sam2Model
 from transformers.utils import logging
 
-from uvos import devices
 from uvos.fusion.detail import Detail
 from uvos.fusion.encoder import Encoding
 from uvos.models import SAM2_TINY
+from uvos.nn import devices
+from uvos.nn.attention import attention
 
 _PROMPT_SIDE = 1024
 """SAM reads a box against this side, whatever the size of the picture."""
@@ -17,7 +18,7 @@ _PROMPT_SIDE = 1024
 def _attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, **_: object
 ) -> tuple[Tensor, None]:
-    return devices.attention(query, key, value).transpose(1, 2), None
+    return attention(query, key, value).transpose(1, 2), None
 
 
 def load_sam() -> Sam2Model:
@@ -44,12 +45,6 @@ class Outliner(nn.Module):
         for parameter in self.inlets.parameters():
             nn.init.zeros_(parameter)
         self.detail = Detail()
-        self.register_load_state_dict_pre_hook(Outliner._add_detail)
-
-    def _add_detail(self, stored: dict[str, Tensor], *_: object) -> None:
-        """Weights trained with uvos 0.1 have no ``detail``; a new one leaves their masks as they were."""
-        if not any(name.startswith("detail.") for name in stored):
-            stored.update(Detail().state_dict(prefix="detail."))
 
     def forward(self, crops: Tensor, rough: Tensor, boxes: Tensor, encoding: Encoding) -> Tensor:
         """Logits (B, S, S), from rough ones (B, S/4, S/4) and (B, 4) boxes in fractions of the side.

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.canvas import Canvas
 from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import resize
+from uvos.nn import devices
 
 _OBJECTS_AT_ONCE = 8
 """Each takes tens of MB in the decoder, and a flock has hundreds."""

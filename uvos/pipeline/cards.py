@@ -9,7 +9,7 @@ import sys
 
 import torch
 
-from uvos import devices
+from uvos.nn import devices
 
 
 def survey(device: str) -> tuple[list[tuple[int, str, int]], list[str]]:

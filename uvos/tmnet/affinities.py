@@ -7,12 +7,13 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.cues.edges import read_edges
 from uvos.cues.fields import flows_around
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.errors import UserError
 from uvos.io.frames import read_frame
+from uvos.nn import devices
 from uvos.stage import Job
 from uvos.tmnet.evidence import Evidence, write_affinities, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare

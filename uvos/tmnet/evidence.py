@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from uvos.cues.views import VIEW_EVERY
+from uvos.nn.quantisation import quantised
 from uvos.stage import Job, Reader, Writer
 
 _LOGIT_STEP = 1 / 12
@@ -34,7 +35,7 @@ def distant_affinity(first: Any, second: Any) -> Any:
 
 
 def write_logits(out: Writer, field: str, frame: int, logits: np.ndarray) -> None:
-    out.put(field, frame, np.rint(logits / _LOGIT_STEP).clip(-127, 127).astype(np.int8))
+    out.put(field, frame, quantised(logits, _LOGIT_STEP))
 
 
 def read_logits(stored: Reader, field: str, frame: int) -> np.ndarray:

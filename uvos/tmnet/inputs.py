@@ -7,6 +7,7 @@ import numpy as np
 
 from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
 from uvos.io.frames import resize
+from uvos.nn.quantisation import quantised
 
 MOTION_PLANES = 2 * MOTION_CHANNELS
 MOTION_STEP = 1 / 63
@@ -47,6 +48,6 @@ def prepare(
     return Inputs(
         resize(image, grid(16 if features is None else 8)),
         np.empty((*grid(1), 0), np.int8) if features is None else features,
-        np.rint(np.stack(motion) / MOTION_STEP).astype(np.int8),
+        quantised(np.stack(motion), MOTION_STEP),
         np.empty((*grid(8), 0), np.uint8) if edges is None else resize(np.dstack(list(edges)), grid(8)),
     )

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uvos.cues.features import normalise
-from uvos.cues.layers import convolution
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
+from uvos.nn.layers import convolution
 from uvos.tmnet.attention import TemporalMotionAttention
 from uvos.tmnet.inputs import MOTION_STEP, Inputs
 from uvos.tmnet.stages import FLOWS, NetworkSettings

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from uvos.cues.layers import convolution
 from uvos.models import RESNET_50
+from uvos.nn.layers import convolution
 from uvos.tmnet.inputs import MOTION_PLANES
 
 RESNET_WIDTHS = (256, 512, 1024, 2048)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from uvos import devices
 from uvos.cues.camera import MOTION_CHANNELS
+from uvos.nn import devices
 from uvos.training.examples import Example
 from uvos.training.workers import prepared
 

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.bnn import bilateral
 from uvos.bnn.background import bilateral_space
 from uvos.bnn.evidence import LEAST_BACKGROUND
 from uvos.bnn.stages import BackgroundSettings
 from uvos.cues.embeddings import EmbeddingHead
 from uvos.io.frames import resize_labels
+from uvos.nn import devices
 from uvos.training.embeddings import predict
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.loop import RESEARCH_ONLY, Run, fit

@@ -13,7 +13,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.embeddings import (
     CELLS_PER_PATCH,
     PIXELS_PER_PATCH,
@@ -23,10 +22,11 @@ from uvos.cues.embeddings import (
 )
 from uvos.cues.patches import FEATURE_STEP
 from uvos.io.frames import resize, resize_labels
+from uvos.nn import devices
+from uvos.nn.losses import mask_loss
 from uvos.scoring.measures import jaccard
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
-from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
 
 STEPS = 2400

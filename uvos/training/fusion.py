@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.fusion.network import Inputs, MotionNetwork, Outputs, prepare
 from uvos.io.frames import resize, resize_labels
+from uvos.nn import devices
+from uvos.nn.losses import mask_loss
 from uvos.training.bank import Variation, load_bank
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
-from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
 
 STEPS = 7000

@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from uvos import devices
 from uvos.cues.features import Backbone
 from uvos.cues.patches import FEATURE_CHANNELS
 from uvos.cues.settings import FeatureSettings
+from uvos.nn import devices
 from uvos.tracking.appearance import mean_features
 from uvos.tracking.kinds import KINDS, most_probable
 from uvos.training.loop import RESEARCH_ONLY, Run, fit

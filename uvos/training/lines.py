@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.fusion.line_network import LineNetwork
+from uvos.nn import devices
 from uvos.scoring.measures import jaccard
 from uvos.training.davis import train_sequences
 from uvos.training.held_back import HELD_BACK

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from uvos import devices
 from uvos.io.atomic import atomic
+from uvos.nn import devices
 from uvos.training.workers import prepared
 from uvos.weights import load, record, save
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from uvos import devices
+from uvos.nn import devices
 
 _THINNEST = 16
 """Depthwise kernels and output layers, which are thinner than this, do better under Adam."""

@@ -8,19 +8,21 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm
 
-from uvos import devices, weights
+from uvos import weights
 from uvos.fusion.crops import ABSENT, Box, prompt, square
 from uvos.fusion.encoder import Encoder
-from uvos.fusion.evidence import LOGIT_STEP, quantised
+from uvos.fusion.evidence import LOGIT_STEP
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize
 from uvos.models import SAM2_TINY
+from uvos.nn import devices
+from uvos.nn.losses import mask_loss
+from uvos.nn.quantisation import quantised
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.fusion import inputs_of
 from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
-from uvos.training.losses import mask_loss
 from uvos.training.outline_samples import SIDE, Views, stacked, view
 
 STEPS = 10000

@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.rcf import COMPACT, RCF
 from uvos.io.frames import resize
+from uvos.nn import devices
 from uvos.training.bsds import Photograph, photographs
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 

@@ -6,12 +6,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from uvos import devices
 from uvos.cues.features import Backbone
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.riders import KINDS
 from uvos.io.frames import resize
+from uvos.nn import devices
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
 from uvos.training.stills import Still, find_mounts, find_people, read_rgb
 

@@ -8,10 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.io.frames import resize
+from uvos.nn import devices
+from uvos.nn.losses import mask_loss
 from uvos.tmnet.affinities import load_network
 from uvos.tmnet.inputs import Inputs
 from uvos.tmnet.loss import affinity_loss, geometry_weights, identity_loss, outline_loss, true_affinities
@@ -20,7 +21,6 @@ from uvos.tmnet.stages import NetworkSettings
 from uvos.training.examples import Example, read_examples, sampling_odds
 from uvos.training.held_back import held_back_scores
 from uvos.training.loop import RESEARCH_ONLY, Run, fit
-from uvos.training.losses import mask_loss
 from uvos.training.muon import Muon
 from uvos.training.tmnet_samples import Samples, augmented, load_samples
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from uvos import devices
 from uvos.cues.edges import EdgeDetector, edge_pictures
 from uvos.io.frames import resize, resize_labels
+from uvos.nn import devices
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.stages import NetworkSettings
 from uvos.training.bank import Variation, each, load_bank

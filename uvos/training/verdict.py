@@ -12,7 +12,6 @@ import torch.nn.functional as F
 from torch import nn
 from tqdm import tqdm
 
-from uvos import devices
 from uvos.cues.regions import spread
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
@@ -20,6 +19,7 @@ from uvos.errors import UserError
 from uvos.fusion.stages import FusionSettings, tracker
 from uvos.io.frames import resize, resize_labels, write_frame, write_time
 from uvos.io.memory import Memory
+from uvos.nn import devices
 from uvos.stage import Job, Stage
 from uvos.tracking.calibration import LIKELY, Evidence
 from uvos.tracking.link import link_shot

@@ -32,7 +32,7 @@ def load[Network: nn.Module](network: Network, path: Path) -> Network:
     """Fill ``network`` from ``path`` and ready it for inference on the chosen device."""
     from safetensors.torch import load_file
 
-    from uvos.devices import device
+    from uvos.nn.devices import device
 
     try:
         network.load_state_dict(load_file(path))

@@ -61,11 +61,11 @@ def precision() -> torch.dtype:
     if device().type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = _cpu_has("avx512_bf16")
+        native = cpu_has("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
 
 
-def _cpu_has(instructions: str) -> bool:
+def cpu_has(instructions: str) -> bool:
     return torch.cpu.get_capabilities().get(instructions, False)
 
 
@@ -132,70 +132,3 @@ def _overlapped[Item, Result](
             raise UserError(f"{device()} has too little free memory for a single frame")
         running.clear()  # The other batch's results may be on the GPU.
         yield from _overlapped(compute, chain(unfinished, items), room // 2)
-
-
-class Linear:
-    """A frozen linear layer. On an x86 CPU it runs in int8: at twice the speed, where that has VNNI.
-
-    Each token and each row of weights has a scale of its own, so one outlier coarsens no others.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self.bias = bias.detach().to(device(), precision())
-        wide = min(weight.shape) > 256  # A narrower layer would spend its gain on quantising.
-        self.in_bytes = wide and device().type == "cpu" and _cpu_has("avx2")
-        if self.in_bytes:
-            # Without VNNI, two products are summed in 16 bits, which weights of 8 bits could overflow.
-            levels, steps = _quantised(weight.detach().float(), 126 if _cpu_has("avx512_vnni") else 63)
-            self.weight, self.steps = torch.ops.onednn.qlinear_prepack(levels, None), steps.flatten()
-        else:
-            self.weight = weight.detach().to(device(), precision())
-
-    def __call__(self, tokens: Tensor) -> Tensor:
-        if not self.in_bytes:
-            return torch.nn.functional.linear(tokens, self.weight, self.bias)
-        levels, steps = _quantised(tokens.to(precision()).contiguous())
-        unsigned = levels.view(torch.uint8).bitwise_xor_(128)  # oneDNN has no fast kernel for signed ones.
-        weights = self.weight, self.steps, torch.zeros_like(self.steps, dtype=torch.long)
-        product = torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, *weights, None, 1.0, 0, precision(), "none", [], ""
-        )
-        return torch.addcmul(self.bias, product, steps, out=product)
-
-
-def _quantised(rows: Tensor, top: int = 126) -> tuple[Tensor, Tensor]:
-    """(..., C) as int8 levels and a (..., 1) step. They stop at ``top``, which rounding may pass by one."""
-    # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
-    peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
-    steps = peaks.to(rows.dtype).clamp(min=1e-20) / top
-    return (rows / steps).round_().to(torch.int8), steps
-
-
-def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Scaled dot-product attention over (batch, heads, tokens, channels).
-
-    On a CPU, PyTorch's fused kernel gains nothing from bfloat16. Plain products over tables small enough
-    to stay in cache are three times as fast.
-    """
-    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
-        return torch.nn.functional.scaled_dot_product_attention(query, key, value)
-    queries, keys, values = (part.flatten(0, 1) for part in (query * query.shape[-1] ** -0.5, key, value))
-    table = 2**20
-    heads = max(1, table // (queries.shape[1] * keys.shape[1]))
-    rows = max(1, table // keys.shape[1])
-    attended = [
-        _attend(part, k, v).flatten(0, 1)
-        for q, k, v in zip(queries.split(heads), keys.split(heads), values.split(heads), strict=True)
-        for part in q.split(rows, 1)
-    ]
-    return torch.cat(attended).unflatten(0, query.shape[:3])
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Half of softmax's time goes on guarding the range of its exponentials, which is seldom needed."""
-    weights = (queries @ keys.mT).exp_()
-    totals = weights.sum(-1, keepdim=True)
-    least, most = totals.aminmax()
-    if least > 1e-20 and most < 1e20:
-        return weights @ values / totals
-    return (queries @ keys.mT).softmax(-1) @ values

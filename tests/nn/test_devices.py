@@ -4,8 +4,9 @@ import time
 import pytest
 import torch
 
-from uvos import devices
 from uvos.errors import UserError
+from uvos.nn import devices
+from uvos.nn.frozen import Linear
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def test_a_frozen_layer_is_as_exact_for_faint_tokens_as_for_loud_ones(monkeypatc
     tokens *= torch.tensor([0, 0.01, 1, 100, 1e4])[:, None]
     bias = torch.linspace(-0.1, 0.1, 320)
     expected = tokens @ weight.T + bias
-    found = devices.Linear(weight, bias)(tokens.to(devices.device(), devices.precision())).cpu()
+    found = Linear(weight, bias)(tokens.to(devices.device(), devices.precision())).cpu()
     assert ((found - expected).norm(dim=-1) < 0.02 * expected.norm(dim=-1)).all()
 
 

@@ -1,0 +1,1 @@
+"""What every network shares: the device and its precision, int8, layers and losses."""

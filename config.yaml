@@ -156,6 +156,8 @@ edges:
 fusion:
   # Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this.
   sensitivity: 0.5
+  # DINOv2 and SAM see every nth frame, and any other to which flow cannot carry their answers.
+  key_interval: 4
   # The network that finds what moves.
   motion:
     # Frames over which flow is summed each way. Raise it for things that creep.

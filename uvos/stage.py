@@ -79,7 +79,7 @@ class Job:
     state: dict[str, np.ndarray] = field(default_factory=dict)
     """With ``Stage.carry``: what the range before left here (nothing, in the first), updated in place."""
     originals: Iterable[np.ndarray] | None = None
-    """With ``Stage.originals``: its frames as RGB of up to 1080p, if the working frames are smaller."""
+    """With ``Stage.originals``: its frames and overlap as RGB of up to 1080p, if that is any larger."""
 
     def around(self, margin: int) -> range:
         """The job's frames and ``margin`` more on either side, as far as the clip goes."""

@@ -20,7 +20,7 @@ EMBEDDING_CHANNELS = 6
 _MAPS = 3
 _FLOWS = 4
 _MOTION_STEP = 1 / 60
-_LEAST_VARIATION = 24
+LEAST_VARIATION = 24
 """As the scan stores it: about two grey levels, which any camera's noise reaches."""
 
 
@@ -125,7 +125,7 @@ class ChangeEncoder(nn.Sequential):
         """(B, 5, 8h, 8w) to (B, width, 4h, 4w)."""
         lightness, colour, variation, background, support = change.permute(0, 2, 3, 1).unbind(-1)
         lightness = lightness - 128
-        surprise = torch.maximum(2 * lightness.abs(), colour) / (variation + _LEAST_VARIATION)
+        surprise = torch.maximum(2 * lightness.abs(), colour) / (variation + LEAST_VARIATION)
         planes = [lightness / 32, colour / 48, variation / 48, background / 64 - 2, support / 128]
         planes += [lightness.abs() / 32, surprise.clamp(max=4), torch.ones_like(support)]
         return super().forward((torch.stack(planes, -1) * (support > 0)[..., None]).permute(0, 3, 1, 2))

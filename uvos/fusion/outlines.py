@@ -1,10 +1,13 @@
 """The ``outlines`` stage: from tracked cells to masks, which SAM draws on the original frames."""
 
 from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import repeat
 
 import numpy as np
 
 from uvos.cues.canvas import to_labels
+from uvos.cues.fields import flow_shape
 from uvos.cues.patches import read_features
 from uvos.cues.regions import spread
 from uvos.fusion.crops import ABSENT, REACH, Logits
@@ -33,24 +36,32 @@ def rough_logits(job: Job, frame: int, likely: bool = True) -> Logits:
 
 
 def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.ndarray]]:
+    shape = read_frame(job, job.frames.start).shape
     if not settings.side:
-        shape = read_frame(job, job.frames.start).shape
         return ((frame, to_labels(rough_logits(job, frame), shape)) for frame in job.progress())
+    from uvos.fusion.carrying import carry_masks
+    from uvos.fusion.key_frames import Matcher, on_key_frames
     from uvos.fusion.sharpening import Sharpener
-    from uvos.nn import devices
 
-    sharpen = Sharpener(settings, job.weights["outlines"])
-    pictures = job.originals or (read_frame(job, frame) for frame in job.frames)
-    outlined = devices.batched(
-        lambda batch: sharpen([(picture, rough_logits(job, frame)) for frame, picture in batch]),
-        zip(job.progress(), pictures, strict=True),
-    )
-    return ((frame, labels) for (frame, _), labels in outlined)
+    sharpen, grid = Sharpener(settings, job.weights["outlines"]), flow_shape(shape)
+    rough = lru_cache(16)(lambda frame: to_labels(rough_logits(job, frame), grid))
+
+    def outline(batch: list[tuple[int, np.ndarray | None]]) -> list[np.ndarray]:
+        return sharpen(
+            [
+                (read_frame(job, frame) if original is None else original, rough_logits(job, frame))
+                for frame, original in batch
+            ]
+        )
+
+    frames = zip(job.around(settings.key_interval - 1), job.originals or repeat(None), strict=False)
+    carry = partial(carry_masks, Matcher(job, grid), rough)
+    return on_key_frames(job, settings.key_interval, frames, outline, carry)
 
 
 def run(job: Job, settings: OutlineSettings) -> None:
     for frame, labels in _outlined(job, settings):
         if len(riders := job.inputs["link"].get("riders", frame)):
             kinds = kinds_of(read_features(job, frame), job.weights["riders"], labels.shape)
-            part_riders(labels, riders, kinds)
+            labels = part_riders(labels, riders, kinds)
         job.out.put("labels", frame, labels)

@@ -24,11 +24,12 @@ def is_ridden(kinds: np.ndarray) -> bool:
     return bool(min(person, mount) > _LEAST_SHARE)
 
 
-def part_riders(labels: np.ndarray, riders: np.ndarray, kinds: np.ndarray) -> None:
+def part_riders(labels: np.ndarray, riders: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """For each row (mount, rider) of ids, hand the person's pixels from the first to the second.
 
     SAM is not asked: prompted with the rider alone, it takes in much of the mount.
     """
     person = kinds[..., 1] > kinds[..., 2]
     for mount, rider in riders:
-        labels[(labels == mount) & person] = rider
+        labels = np.where((labels == mount) & person, labels.dtype.type(rider), labels)
+    return labels

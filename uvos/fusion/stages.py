@@ -1,12 +1,13 @@
 """fusion's settings and stages: motion, detections, link, outlines, lines, verdict."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from uvos.cues.settings import LONGEST_STRIDE
+from uvos.cues.settings import LONGEST_STRIDE, FeatureSettings
 from uvos.cues.stages import Cues
 from uvos.models import SAM2_TINY
 from uvos.stage import Section, Stage
@@ -47,10 +48,16 @@ class FusionSettings(Section):
 
     sensitivity: Sensitivity = 0.5
     """Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this."""
+    key_interval: int = Field(default=4, ge=1, le=16)
+    """DINOv2 and SAM see every nth frame, and any other to which flow cannot carry their answers."""
     motion: MotionSettings = MotionSettings()
     memory: MemorySettings = MemorySettings()
     lines: bool = False
     """Add the ropes, poles and other thin parts that move with an object. Never at quality fast."""
+
+
+class KeyFeatureSettings(FeatureSettings):
+    key_interval: int
 
 
 class OutlineSettings(Section):
@@ -60,6 +67,7 @@ class OutlineSettings(Section):
     """Of the square that SAM sees each crop as. With 0 it is not run."""
     windows: int = 1
     """Objects share crops so that a frame has no more than this many."""
+    key_interval: int = 1
 
 
 LEVELS = {
@@ -69,24 +77,41 @@ LEVELS = {
 }
 
 
-def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -> tuple[Stage, Stage]:
-    """The stages ``motion`` and ``detections``."""
+def _features(cues: Cues, key_interval: int) -> Stage:
+    if key_interval == 1:
+        return cues.features
+    return replace(
+        cues.features,
+        run="uvos.fusion.features:run",
+        settings=KeyFeatureSettings(**cues.features.settings.model_dump(), key_interval=key_interval),
+        needs=(cues.frames, cues.scan, cues.flow),
+        overlap=key_interval - 1,
+    )
+
+
+def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -> tuple[Stage, Stage, Stage]:
+    """The stages ``features``, ``motion`` and ``detections``."""
+    features = _features(cues, settings.key_interval)
     motion = Stage(
         "motion",
         "uvos.fusion.motion:run",
         settings.motion,
-        (cues.frames, cues.scan, cues.flow, cues.features),
+        (cues.frames, cues.scan, cues.flow, features),
         overlap=settings.motion.reach * LONGEST_STRIDE + settings.motion.pooling,
         weights={"fusion": weights["fusion"]},
         gpu=True,
     )
-    return motion, Stage(
-        "detections",
-        "uvos.fusion.detections:run",
-        settings.memory,
-        (cues.frames, cues.flow, cues.features, motion),
-        overlap=LONGEST_STRIDE + 1,
-        weights={"riders": weights["riders"]},
+    return (
+        features,
+        motion,
+        Stage(
+            "detections",
+            "uvos.fusion.detections:run",
+            settings.memory,
+            (cues.frames, cues.flow, features, motion),
+            overlap=LONGEST_STRIDE + 1,
+            weights={"riders": weights["riders"]},
+        ),
     )
 
 
@@ -97,15 +122,18 @@ def stages(
     quality: Quality,
     objects: ObjectSettings = UNKNOWN,
 ) -> Stage:
-    motion, detections = tracker(cues, settings, weights)
+    features, motion, detections = tracker(cues, settings, weights)
     layers = {name: weights[name] for name in ("verdict", "kinds")}
     linked = link_stage("uvos.fusion.link:run", detections, objects, layers)
     level = LEVELS[quality]
+    if quality == "balanced":
+        level = level.model_copy(update={"key_interval": settings.key_interval})
     outlined = Stage(
         "outlines",
         "uvos.fusion.outlines:run",
         level,
-        (cues.frames, cues.features, motion, detections, linked),
+        (cues.frames, cues.flow, features, motion, detections, linked),
+        overlap=level.key_interval - 1,
         weights={name: weights[name] for name in ["riders", *["outlines"] * bool(level.side)]},
         models=(SAM2_TINY,) if level.side else (),
         gpu=bool(level.side),

@@ -49,7 +49,9 @@ def _originals(plan: Plan, task: Task, results: Path, threads: int) -> Iterator[
         return None
     from uvos.io.decode import read_frames
 
-    return read_frames(video.path, read_footage(plan, video, results), plan.frames_of(task), shape, threads)
+    own, overlap = plan.frames_of(task), plan.steps[task.key].overlap
+    frames = range(max(0, own.start - overlap), min(video.length, own.stop + overlap))
+    return read_frames(video.path, read_footage(plan, video, results), frames, shape, threads)
 
 
 def mending[Outcome](plan: Plan, results: Path, threads: int, work: Callable[[], Outcome]) -> Outcome:

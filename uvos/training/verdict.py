@@ -73,7 +73,7 @@ def _tracked(clip: list[Photo], weights: Mapping[str, Path]) -> Memory:
     for frame, (image, _) in enumerate(clip):
         write_frame(done["frames"], frame, image)
         write_time(done["frames"], frame, frame / _RATE)
-    for stage in (cues.scan, cues.flow, cues.features, *tracker(cues, FusionSettings(), weights)):
+    for stage in (cues.scan, cues.flow, *tracker(cues, FusionSettings(), weights)):
         job = Job(range(len(clip)), len(clip), done, done[stage.name], stage.weights)
         resolve_name(stage.run)(job, stage.settings)
     return done["detections"]

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 from tests.clips import WEIGHTS, cues, labels_of
 from uvos.cues.regions import grown
 from uvos.demo.scene import Actor, Camera, Scene, line
+from uvos.fusion.line_assignment import Lines, attached, lasting
 from uvos.fusion.stages import FusionSettings, stages
-from uvos.fusion.tethering import Lines, attached, lasting
 from uvos.io.memory import Memory
 
 SIZE, LENGTH, FINER = (300, 500), 4, 4

@@ -31,8 +31,8 @@ class Patches(NamedTuple):
     """(h * w, C), of such length that their products are cosines times ``_SHARPNESS``"""
 
 
-class Opinion(NamedTuple):
-    """What another frame says of each patch. Both are (h * w,)."""
+class Vote(NamedTuple):
+    """For each patch, the mean logit of its matches in another frame. Both are (h * w,)."""
 
     levels: Tensor
     likeness: Tensor
@@ -46,23 +46,23 @@ def patches_of(moving: Tensor, features: Tensor) -> list[Patches]:
     return list(map(Patches, F.avg_pool2d(moving.clamp(-5, 5), _CELLS), scaled, strict=False))
 
 
-def exchange(first: Patches, second: Patches) -> tuple[Opinion, Opinion]:
-    """The second frame's opinion of the first, and the first's of the second, from one table of matches."""
+def exchange(first: Patches, second: Patches) -> tuple[Vote, Vote]:
+    """The second frame's vote on the first, and the first's on the second, from one table of matches."""
     matches = (first.descriptors @ second.descriptors.T).exp_()
 
-    def opinion(weights: Tensor, speaker: Patches) -> Opinion:
-        levels = speaker.levels.flatten().to(weights.dtype)
+    def vote(weights: Tensor, voter: Patches) -> Vote:
+        levels = voter.levels.flatten().to(weights.dtype)
         sums, totals = (torch.stack([levels, torch.ones_like(levels)]) @ weights).float()
-        return Opinion(sums / totals, weights.amax(0).float().log() / _SHARPNESS)
+        return Vote(sums / totals, weights.amax(0).float().log() / _SHARPNESS)
 
-    return opinion(matches.T, second), opinion(matches, first)
+    return vote(matches.T, second), vote(matches, first)
 
 
-def correction(own: Patches, opinions: list[Opinion]) -> Tensor:
+def correction(own: Patches, votes: list[Vote]) -> Tensor:
     """(8h, 8w) to add to the logits: each patch takes the level of its matches, and keeps its own detail."""
     consensus = own.levels
-    if opinions:
-        levels, likeness = map(torch.stack, zip(*opinions, strict=True))
+    if votes:
+        levels, likeness = map(torch.stack, zip(*votes, strict=True))
         consensus = (levels * (5 * likeness).softmax(0)).sum(0).view_as(own.levels)
     return F.interpolate((consensus - own.levels)[None, None], scale_factor=_CELLS, mode="bilinear")[0, 0]
 
@@ -71,16 +71,16 @@ def pooled[Answer](
     job: Job, judge: Callable[[list[int]], Iterable[tuple[Answer, Patches]]], reach: int
 ) -> Iterator[tuple[int, Answer, Tensor]]:
     """Each frame, its answer, and the correction from frames 1, 2, 4 ... ``reach`` away in its shot."""
-    heard: dict[tuple[int, int], Opinion] = {}
+    pending: dict[tuple[int, int], Vote] = {}
 
-    def opinion(of: int, by: int) -> Opinion:
-        if (of, by) not in heard:
+    def vote(of: int, by: int) -> Vote:
+        if (of, by) not in pending:
             first, second = sorted((of, by))
-            heard[first, second], heard[second, first] = exchange(window[first][1], window[second][1])
-        return heard.pop((of, by))
+            pending[first, second], pending[second, first] = exchange(window[first][1], window[second][1])
+        return pending.pop((of, by))
 
     for frame, window in sliding(job, judge, reach):
         sides = (shot_neighbours(job, frame, step, reach) for step in (-1, 1))
         others = [other for side in sides for other in side if abs(other - frame).bit_count() == 1]
         answer, own = window[frame]
-        yield frame, answer, correction(own, [opinion(frame, other) for other in others])
+        yield frame, answer, correction(own, [vote(frame, other) for other in others])

@@ -14,9 +14,9 @@ from uvos.cues.camera import residual
 from uvos.cues.fields import pull, resize_flow, strides
 from uvos.cues.regions import spread
 from uvos.cues.window import sliding
+from uvos.fusion.line_assignment import Lines, attached, lasting
 from uvos.fusion.line_network import MULTIPLE, Inputs, LineNetwork, bearings, prepare
 from uvos.fusion.stages import LINES_REACH
-from uvos.fusion.tethering import Lines, attached, lasting
 from uvos.io.frames import read_frame, resize_labels
 from uvos.nn import devices
 from uvos.stage import Job, Section

@@ -49,9 +49,9 @@ def lasting(lines: Lines, nearby: Collection[Lines]) -> np.ndarray:
 
     A kerb or a fence passes for a line in a few frames, but a rope stays with its object.
     """
-    tethered = [
+    keeping = [
         id
         for id in lines.clear
         if np.median([other.clear[id] for other in nearby if id in other.clear]) >= _FEWEST_CLEAR
     ]
-    return lines.labels * np.isin(lines.labels, tethered)
+    return lines.labels * np.isin(lines.labels, keeping)

@@ -8,10 +8,10 @@ import torch
 
 from uvos import weights
 from uvos.bnn.bilateral import load_filters
-from uvos.training import bnn, embeddings
-from uvos.training.embeddings import CROP_PATCHES, CROPS, choose_crops, crop, pair_loss
-from uvos.training.examples import Motion
+from uvos.training.data.examples import Motion
 from uvos.training.loop import Run
+from uvos.training.recipes import bnn, embeddings
+from uvos.training.recipes.embeddings import CROP_PATCHES, CROPS, choose_crops, crop, pair_loss
 
 
 def test_the_pair_loss_is_the_cross_entropy_of_equation_7():

@@ -12,9 +12,9 @@ from benchmarks.edges import counts, thin
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.errors import UserError
-from uvos.training import rcf
-from uvos.training.bsds import photographs
+from uvos.training.data.datasets.bsds import photographs
 from uvos.training.loop import Run
+from uvos.training.recipes import rcf
 from uvos.weights import record
 
 DISC = cv2.circle(np.zeros((190, 200), np.uint8), (90, 100), 40, 1, -1)

@@ -16,10 +16,10 @@ from uvos.tmnet.affinities import as_batch, load_network
 from uvos.tmnet.inputs import prepare
 from uvos.tmnet.segments import find_segments
 from uvos.tmnet.stages import FLOWS, MulticutSettings, NetworkSettings
-from uvos.training import tmnet as recipe
-from uvos.training.examples import Motion
+from uvos.training.data.examples import Motion
+from uvos.training.data.samples.tmnet import augmented, coarse_labels, load_samples
 from uvos.training.loop import Run
-from uvos.training.tmnet_samples import augmented, coarse_labels, load_samples
+from uvos.training.recipes import tmnet as recipe
 
 DINO = NetworkSettings()
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from uvos.cues.dis import halved_grey
-from uvos.training import animation, crowds, scenes
-from uvos.training.sprites import Sprite, Stock
+from uvos.training.data.photographs import animation, crowds, scenes
+from uvos.training.data.sprites import Sprite, Stock
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from uvos.training import fusion
-from uvos.training.bank import Variation
+from uvos.training.data.samples.bank import Variation
+from uvos.training.recipes import fusion
 
 
 def test_a_varied_batch_keeps_picture_motion_and_labels_together():

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from uvos.training.footage.recording import Recording
-from uvos.training.sprites import Sprite, Stock
+from uvos.training.data.footage.recording import Recording
+from uvos.training.data.sprites import Sprite, Stock
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_labels_follow_the_objects_and_only_movers_leave_the_ground(seed, monkeypatch):
-    monkeypatch.setattr("uvos.training.footage.effects.camera", lambda *_: lambda *_: np.eye(3))
+    monkeypatch.setattr("uvos.training.data.footage.effects.camera", lambda *_: lambda *_: np.eye(3))
     random = np.random.default_rng(seed)
     photo = random.integers(0, 255, (90, 160, 3), np.uint8), np.zeros((90, 160), np.uint8)
     sprite = Sprite(np.full((40, 20, 3), 30, np.uint8), np.ones((40, 20), np.float32))

@@ -12,9 +12,10 @@ from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.tracking.calibration import Evidence, probability
-from uvos.training import fusion, kinds, lines, outlines, riders, shards, verdict
-from uvos.training.examples import read_examples
+from uvos.training.data import shards
+from uvos.training.data.examples import read_examples
 from uvos.training.loop import Run
+from uvos.training.recipes import fusion, kinds, lines, outlines, riders, verdict
 
 
 def save(path, array):

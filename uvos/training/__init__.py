@@ -1,1 +1,1 @@
-"""Recipes for the shipped weights, and the data and loop that they share."""
+"""Training the shipped networks: their ``data``, their ``recipes``, and the loop that they share."""

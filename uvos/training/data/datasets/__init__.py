@@ -1,0 +1,1 @@
+"""Readers of the public datasets, in their official layouts."""

@@ -1,0 +1,1 @@
+"""Annotated photographs, composed into scenes and animated for a few frames."""

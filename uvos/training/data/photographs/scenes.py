@@ -1,0 +1,124 @@
+"""Composing training pictures: a photograph, with objects from other photographs pasted onto it."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from uvos.training.data import drawn_lines as rigging
+from uvos.training.data.sprites import Sprite, largest, pick
+
+SHAPE = (480, 854)
+Photo = tuple[np.ndarray, np.ndarray]
+"""An RGB picture and its instance labels."""
+
+
+@dataclass
+class Layer:
+    """One object, whole, even where a nearer layer hides it."""
+
+    image: np.ndarray
+    alpha: np.ndarray
+    pasted: bool
+    """False for an object of the photograph itself, which leaves a hole in the backdrop when it moves."""
+
+
+@dataclass
+class Scene:
+    backdrop: np.ndarray
+    layers: list[Layer]
+    """From far to near. Layer ``i`` has the label ``i + 1``."""
+    onlookers: np.ndarray = field(default_factory=lambda: np.zeros(SHAPE, np.uint8))
+    """Numbers the members of a crowd that is painted on the backdrop. Their labels follow the layers'."""
+
+    @property
+    def label_count(self) -> int:
+        """The background's included."""
+        return 1 + len(self.layers) + int(self.onlookers.max())
+
+    def image(self) -> np.ndarray:
+        image = self.backdrop
+        for layer in self.layers:
+            if layer.image is not image:
+                image = cv2.blendLinear(layer.image, image, layer.alpha, 1 - layer.alpha)
+        return image
+
+    def labels(self) -> np.ndarray:
+        labels = (self.onlookers + np.uint8(len(self.layers))) * (self.onlookers > 0)
+        for label, layer in enumerate(self.layers, 1):
+            labels[layer.alpha > 0.5] = label
+        return labels
+
+
+def _place(values: np.ndarray, transform: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+    return cv2.warpAffine(values, transform, SHAPE[::-1], flags=cv2.INTER_LINEAR, borderMode=border)
+
+
+def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
+    """Fit a photograph to ``SHAPE``, sometimes from afar, mirroring it to fill the frame."""
+    image, labels = photo
+    height, width = labels.shape
+    scale = np.exp(
+        random.uniform(np.log(0.85 * SHAPE[0] / height), np.log(max(SHAPE[1] / width, SHAPE[0] / height)))
+    )
+    scale_x, scale_y = scale * random.uniform(1, 1.25) * random.choice([-1, 1]), scale
+    slack_x, slack_y = abs(SHAPE[1] - abs(scale_x) * width), abs(SHAPE[0] - scale_y * height)
+    shift_x = SHAPE[1] / 2 - scale_x * width / 2 + random.uniform(-0.5, 0.5) * slack_x
+    shift_y = SHAPE[0] / 2 - scale_y * height / 2 + random.uniform(-0.3, 0.5) * slack_y
+    transform = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
+    backdrop = _place(image, transform, cv2.BORDER_REFLECT)
+    layers = []
+    for label in largest(labels, 10):
+        mask = (labels == label).astype(np.float32)
+        alpha, mirrored = _place(mask, transform), _place(mask, transform, cv2.BORDER_REFLECT)
+        # A mirror image that stands apart is a look-alike; one that touches the object is part of it.
+        _, parts = cv2.connectedComponents(
+            cv2.dilate((mirrored > 0.5).astype(np.uint8), np.ones((3, 3), np.uint8))
+        )
+        original = np.isin(parts, parts[alpha > 0.5])
+        groups = [mirrored * original, mirrored * ~original]
+        layers += [Layer(backdrop, group, pasted=False) for group in groups if (group > 0.5).sum() >= 100]
+    return Scene(backdrop, layers)
+
+
+def paste(sprite: Sprite, size: float, centre: np.ndarray, tilt: float, random: np.random.Generator) -> Layer:
+    """A layer in which the sprite's box has the area ``size`` squared, turned by ``tilt`` degrees."""
+    sprite = sprite.scaled(min(size / np.sqrt(sprite.alpha.size), 1.8), random)
+    middle = np.array(sprite.alpha.shape[::-1]) / 2
+    transform = cv2.getRotationMatrix2D(middle.tolist(), tilt, 1)
+    transform[:, 2] += centre - middle
+    return Layer(
+        _place(sprite.image, transform, cv2.BORDER_REPLICATE), _place(sprite.alpha, transform), pasted=True
+    )
+
+
+def populate(scene: Scene, sprites: list[Sprite], count: int, random: np.random.Generator) -> None:
+    """Paste ``count`` objects. Each may be a look-alike of the one before, and may touch it."""
+    sprite, size, centre = None, 0.0, np.zeros(2)
+    for _ in range(count if sprites else 0):
+        touching = sprite is not None and random.random() < 0.45
+        if sprite is None or random.random() < 0.6:
+            sprite = pick(sprites, random)
+        if touching:
+            centre = centre + size * np.array(
+                [random.choice([-1, 1]) * random.uniform(0.4, 0.9), random.normal(0, 0.2)]
+            )
+            size *= random.uniform(0.7, 1.3)
+        else:
+            centre = random.uniform((0.08, 0.25), (0.92, 0.85)) * SHAPE[::-1]
+            size = np.exp(random.uniform(np.log(35), np.log(290)))
+        scene.layers.append(paste(sprite, size, centre, random.normal(0, 5), random))
+
+
+def tether(scene: Scene, random: np.random.Generator) -> None:
+    """Give the nearest object thin parts: a pole, a leash or rigging."""
+    layer = scene.layers[-1]
+    if len(points := np.argwhere(body := layer.alpha > 0.5)) > 600:
+        lines = rigging.fan(random.choice(points)[::-1], 0, random, longest=4 * len(points) ** 0.5)
+        layer.image = lines.paint(scene.image(), hidden=body)
+        layer.alpha = np.maximum(layer.alpha, lines.label(SHAPE))
+
+
+def string_wires(scene: Scene, random: np.random.Generator) -> None:
+    """Lines that belong to no object, though they may pass behind one."""
+    scene.backdrop = rigging.wires(random.uniform(0, SHAPE[::-1]), 0, random).paint(scene.backdrop)

@@ -1,0 +1,1 @@
+"""From examples and datasets to the augmented batches of each network."""

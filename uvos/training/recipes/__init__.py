@@ -1,0 +1,1 @@
+"""One file for each network: its loss, its schedule and its held-back score."""

@@ -1,0 +1,143 @@
+"""Recipe for ``tmnet.safetensors``, for its two ablations and for the paper's ResNet form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from uvos.cues.edges import EdgeDetector
+from uvos.cues.settings import EdgeSettings
+from uvos.io.frames import resize
+from uvos.nn import devices
+from uvos.nn.losses import mask_loss
+from uvos.tmnet.affinities import load_network
+from uvos.tmnet.inputs import Inputs
+from uvos.tmnet.loss import affinity_loss, geometry_weights, identity_loss, outline_loss, true_affinities
+from uvos.tmnet.network import TMNet, neighbours
+from uvos.tmnet.stages import NetworkSettings
+from uvos.training.data.examples import Example, read_examples, sampling_odds
+from uvos.training.data.held_back import held_back_scores
+from uvos.training.data.samples.tmnet import Samples, augmented, load_samples
+from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.muon import Muon
+
+
+@dataclass(frozen=True)
+class Schedule:
+    optimiser: type[Muon | torch.optim.Adam]
+    rate: float
+    fine_tuning_rate: float
+    weight_decay: float
+    batch: int
+    steps: int
+
+
+SCHEDULES = {
+    "dinov2": Schedule(Muon, 3e-3, 1.5e-3, weight_decay=0.1, batch=8, steps=10_000),
+    # The paper's, but for the steps.
+    "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
+}
+_FILMED_SHARE = 0.36
+_DISTANCES = (2, 6, 18)
+"""In cells of the embedding."""
+
+
+def _neighbour_loss(logits: Tensor, labels: Tensor, weights: Tensor, trust: Tensor, step: int = 1) -> Tensor:
+    truth, moving = true_affinities(labels, step), (labels[:, None] > 0).float()
+    compared = logits.sigmoid(), truth, weights
+    within = moving * torch.cat(neighbours(moving, step), 1)
+    believed = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
+    # Few boundaries lie between two moving objects, so those are balanced on their own as well.
+    return affinity_loss(*compared, believed) + 0.4 * affinity_loss(*compared, believed * within)
+
+
+def _distant_loss(network: TMNet, embedding: Tensor, labels: Tensor, trust: Tensor) -> Tensor:
+    """Taught only on next neighbours, affinities leave gaps in an outline, through which a multicut leaks."""
+    labels, total = labels[:, ::2, ::2], embedding.new_zeros(())
+    for step in _DISTANCES:
+        logits = [network.decoder.affinity(embedding, other) for other in neighbours(embedding, step)]
+        total = total + _neighbour_loss(torch.cat(logits, 1), labels, total.new_ones(()), trust, step)
+    return total
+
+
+def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Tensor) -> Tensor:
+    affinities, embedding, foreground, identity = network(inputs)
+    loss = _neighbour_loss(affinities, labels, geometry_weights(inputs.image, labels.shape[1:]), trust)
+    if foreground is None:
+        return loss + _distant_loss(network, embedding, labels, trust)
+    moving = (labels > 0).float()
+    return (
+        loss
+        + mask_loss(foreground, moving).mean()
+        + 0.5 * outline_loss(foreground, moving)
+        + 0.25 * identity_loss(identity, labels, trust[:, None])
+    )
+
+
+def _starting_network(run: Run, settings: NetworkSettings) -> TMNet:
+    """Fine-tuning may drop or add attention or refinement; the rest is taken over."""
+    if not run.start_from:
+        return run.network(lambda: TMNet(settings, pretrained=True))
+    trained = load_network(run.start_from, settings, may_differ={"attention", "refinement"})
+    network = replace(run, start_from=None).network(lambda: TMNet(settings))
+    network.load_state_dict(trained.state_dict(), strict=False)
+    return network
+
+
+def _odds(examples: Sequence[Example]) -> np.ndarray:
+    """Objects that move as one, like a rider and a mount, are rare and hard to part: they count threefold."""
+    sequences = [example.sequence if example.filmed else "" for example in examples]
+    together = [
+        example.separate and np.bincount(example.movers())[1:].max(initial=0) > 1 for example in examples
+    ]
+    odds = sampling_odds(sequences, _FILMED_SHARE) * np.where(np.array(together), 3, 1)
+    return odds / odds.sum()
+
+
+def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> dict[str, float]:
+    """Of the foreground head; or without one, of the pixels that have no affinity with the frame's border."""
+
+    def foreground(rows: list[int]) -> np.ndarray:
+        with devices.inference():
+            _, embedding, logits, _ = network(Inputs(*(part[rows] for part in samples.inputs)))
+            if logits is None:
+                border = F.normalize(embedding[..., [0, -1]].flatten(2).median(2).values)[..., None, None]
+                logits = -network.decoder.affinity(embedding, border)[:, 0]
+        return devices.array(logits)
+
+    held_back = {row: example for row, example in enumerate(examples) if example.held_back}
+    masks = (
+        resize(logits, held_back[row].instances().shape) > 0
+        for row, logits in devices.batched(foreground, held_back)
+    )
+    return held_back_scores(list(held_back.values()), masks)
+
+
+def train(run: Run, settings: NetworkSettings, edges: EdgeSettings) -> None:
+    network, schedule = _starting_network(run, settings), SCHEDULES[settings.backbone]
+    examples = read_examples(run.examples)
+    samples = load_samples(examples, settings, EdgeDetector(edges, run.weights))
+    used = np.flatnonzero([not example.held_back for example in examples])
+    batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used.tolist()])
+
+    def loss_of(random: np.random.Generator) -> Tensor:
+        # Crops are cheap and varied, but attention must also get used to whole frames.
+        share, count = (1, batch * 2 // 3 + 1) if random.random() < 0.35 else (0.72, batch)
+        chosen = devices.tensor(random.choice(used, count, p=odds))
+        return batch_loss(network, *augmented(samples, chosen, share), samples.trust[chosen])
+
+    rate = schedule.fine_tuning_rate if run.start_from else schedule.rate
+    optimiser = schedule.optimiser(network.parameters(), rate, weight_decay=schedule.weight_decay)
+    steps = fit(run, network, loss_of, steps=schedule.steps, optimiser=optimiser)
+    run.save(
+        network,
+        settings=settings.model_dump(),
+        data=sorted({example.source for example in examples}),
+        recipe=f"uvos.training.recipes.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples",
+        score=_scores(network, examples, samples),
+        licence=RESEARCH_ONLY,
+        cues={"flow": run.flow, "edges": edges.model},
+    )

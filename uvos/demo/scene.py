@@ -14,6 +14,8 @@ from uvos.demo.landscape import HORIZON, MARGIN, landscape
 from uvos.demo.paint import Colour, Point
 from uvos.demo.sprites import ROLLING, SPRITES
 from uvos.io.frames import resize
+from uvos.training.data.animator.compositing import blend_premultiplied, footprint
+from uvos.training.data.animator.geometry import camera_view, shifted, turned
 
 
 def line(start: Point, end: Point, length: int) -> list[Point]:
@@ -61,8 +63,9 @@ class Scene:
     def render(self, frame: int) -> tuple[np.ndarray, np.ndarray]:
         """(H, W, 3) uint8 RGB and (H, W) uint16 labels."""
         backdrop = landscape(self.size, self.seed)
-        placing = self._placing(frame, (0.5, 0.5), backdrop, 1 + 2 * MARGIN)
-        rgb = cv2.warpAffine(backdrop, placing, self.size[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+        corner = shifted((1 - np.array(backdrop.shape[1::-1])) / 2)
+        place = self._place(frame, (0.5, 0.5), backdrop, 1 + 2 * MARGIN) @ corner
+        rgb = cv2.warpAffine(backdrop, place[:2], self.size[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
         labels = np.zeros(self.size, np.uint16)
         for actor in self.actors:
             if (centre := actor.position(frame)) is None:
@@ -74,19 +77,16 @@ class Scene:
             foot = centre[1] + len(sprite) / 2 / self.size[0]
             if actor.sprite != "balloon" and foot > HORIZON:
                 shadow = _shadow(sprite.shape[1])
-                _paste(rgb, shadow, self._placing(frame, (centre[0], foot), shadow, 1.15 * actor.width))
-            window, coverage = _paste(rgb, sprite, self._placing(frame, centre, sprite, actor.width))
-            labels[window][coverage > 0.5] = actor.label
+                _paste(rgb, shadow, self._place(frame, (centre[0], foot), shadow, 1.15 * actor.width))
+            _paste(rgb, sprite, self._place(frame, centre, sprite, actor.width), labels, actor.label)
         return rgb, labels
 
-    def _placing(self, frame: int, centre: Point, picture: np.ndarray, width: float) -> np.ndarray:
-        """(2, 3): from the pixels of a picture that stands at ``centre`` to those of the frame."""
+    def _place(self, frame: int, centre: Point, picture: np.ndarray, width: float) -> np.ndarray:
+        """From pixels counted from the middle of a picture that stands at ``centre``, to the frame's."""
         zoom, extent = self.camera.zoom**frame, np.array(self.size[::-1])
-        seen_at = (0.5 + zoom * (np.array(centre) - 0.5 - frame * np.array(self.camera.pan))) * extent - 0.5
-        scale = zoom * width * extent[0] / picture.shape[1]
-        return np.column_stack(
-            [scale * np.eye(2), seen_at - scale * (np.array(picture.shape[1::-1]) - 1) / 2]
-        )
+        middle = (extent - 1) / 2
+        view = camera_view(middle, middle - zoom * frame * extent * self.camera.pan, zoom)
+        return view @ shifted(extent * centre - 0.5) @ turned(0, width * extent[0] / picture.shape[1])
 
 
 @lru_cache(maxsize=32)
@@ -102,13 +102,11 @@ def _shadow(pixels: int) -> np.ndarray:
 
 
 def _paste(
-    rgb: np.ndarray, sprite: np.ndarray, placing: np.ndarray
-) -> tuple[tuple[slice, slice], np.ndarray]:
-    """Lay a sprite over ``rgb``. Returns the window that it falls in, and its coverage there."""
-    extent = np.array(rgb.shape[1::-1])
-    low = np.floor(placing @ (-1, -1, 1)).astype(int).clip(0, extent - 1)
-    high = np.ceil(placing @ (*sprite.shape[1::-1], 1)).astype(int).clip(low + 1, extent)
-    layer = cv2.warpAffine(sprite, placing - np.outer(low, (0, 0, 1)), (high - low).tolist())
-    window = slice(low[1], high[1]), slice(low[0], high[0])
-    rgb[window] = np.rint(rgb[window] * (1 - layer[..., 3:]) + layer[..., :3]).clip(0, 255)
-    return window, layer[..., 3]
+    rgb: np.ndarray, sprite: np.ndarray, place: np.ndarray, labels: np.ndarray | None = None, label: int = 0
+) -> None:
+    """Lay a premultiplied RGBA sprite over ``rgb``."""
+    if area := footprint(sprite, place, rgb):
+        layer = area.warp(sprite)
+        rgb[area.window] = np.rint(blend_premultiplied(rgb[area.window], layer)).clip(0, 255)
+        if labels is not None:
+            labels[area.window][layer[..., 3] > 0.5] = label

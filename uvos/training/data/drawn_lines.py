@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from uvos.io.frames import resize
+from uvos.training.data.animator.compositing import blend
+from uvos.training.data.animator.randomness import Random, log_uniform
 
-_Random = np.random.Generator
 _FRACTION_BITS = 4
 _IN_PLACE = np.zeros(2)
 _ALONG = np.linspace(0, 1, 12)[:, None]
@@ -68,7 +69,7 @@ class Rigging:
             / 255
         )
         colour = self.colour if picture.ndim == 3 else self.colour @ (0.299, 0.587, 0.114)
-        return cv2.blendLinear(np.full_like(picture, colour), picture, alpha, 1 - alpha)
+        return blend(picture, np.full_like(picture, colour), alpha)
 
     def label(self, shape: tuple[int, ...], shift: np.ndarray = _IN_PLACE) -> np.ndarray:
         """As wide as people mark a line, however thin it is."""
@@ -83,9 +84,9 @@ def _trace(canvas: np.ndarray, path: np.ndarray, value: int, width: int) -> None
     cv2.polylines(canvas, [points], False, value, width, cv2.LINE_AA, _FRACTION_BITS)
 
 
-def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: _Random) -> Rigging:
+def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: Random) -> Rigging:
     width = int(random.choice([1] * 8 + [2, 2, 3, 4])) if len(paths) < 5 else 1
-    opacity = np.exp(random.uniform(np.log(0.13 if width == 1 else 0.5), 0))
+    opacity = log_uniform(random, 0.13 if width == 1 else 0.5, 1)
     lines = [Line(path, width, opacity * random.uniform(0.55, 1)) for path in paths]
     if random.random() < 0.2:  # A handle or a knot.
         lines.append(Line(paths[0][random.integers(4) :][:2], int(random.integers(2, 6)), 1))
@@ -100,7 +101,7 @@ def _path(start: np.ndarray, angle: float, length: float, sag: float) -> np.ndar
     return start + length * _ALONG * (np.array([np.sin(angle), -np.cos(angle)]) + sag * (1 - _ALONG) * (0, 1))
 
 
-def fan(start: np.ndarray, pace: float, random: _Random, longest: float = 700) -> Rigging:
+def fan(start: np.ndarray, pace: float, random: Random, longest: float = 700) -> Rigging:
     """Lines from about one point, more often upwards, of which some fork. They sway at about ``pace``."""
     heading, spread = random.normal(0, 1.3), random.uniform(0.02, 0.3)
     length, sag = longest * np.exp(-random.uniform(0, 2)), random.exponential(0.05)
@@ -116,7 +117,7 @@ def fan(start: np.ndarray, pace: float, random: _Random, longest: float = 700) -
     return _styled(paths, random.normal(0, 0.3 * pace, 2), random.normal(0, 0.004 * pace), random)
 
 
-def wires(through: np.ndarray, pace: float, random: _Random) -> Rigging:
+def wires(through: np.ndarray, pace: float, random: Random) -> Rigging:
     """Parallel lines that cross the whole picture, and slide at about ``pace``."""
     angle, spacing = random.uniform(0, np.pi), random.normal(0, 25, 2)
     half = _path(np.zeros(2), angle, 900, 0)[-1]
@@ -124,7 +125,7 @@ def wires(through: np.ndarray, pace: float, random: _Random) -> Rigging:
     return _styled(paths, random.normal(0, pace * np.array([1, 0.4])), 0, random)
 
 
-def markings(through: np.ndarray, random: _Random) -> Rigging:
+def markings(through: np.ndarray, random: Random) -> Rigging:
     """Bold lines and arcs on a floor. A bare floor misleads the camera fit, so they seem to slide."""
     lines, width = [], int(random.integers(1, 6))
     for _ in range(random.integers(1, 4)):
@@ -140,7 +141,7 @@ def markings(through: np.ndarray, random: _Random) -> Rigging:
     return Rigging(lines, colour, 0.6, np.ones((1, 1), np.float32), random.normal(0, 2, 2), 0)
 
 
-def ripples(waterline: np.ndarray, random: _Random) -> list[Rigging]:
+def ripples(waterline: np.ndarray, random: Random) -> list[Rigging]:
     """A swimmer's wake: wavy crests that spread from ``waterline``, each beside its dark trough."""
     along, side = np.linspace(0, 1, 60)[:, None], random.choice([-1, 1])
     crests = []

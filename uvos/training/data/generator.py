@@ -17,6 +17,8 @@ from uvos.cues.fields import chain
 from uvos.cues.flownet2 import estimator
 from uvos.cues.settings import SCAN_BLOCK
 from uvos.io.frames import resize, resize_labels
+from uvos.training.data.animator.compositing import warp
+from uvos.training.data.animator.geometry import shifted
 from uvos.training.data.datasets.davis import Frame
 from uvos.training.data.datasets.stills import Still
 from uvos.training.data.examples import Motion
@@ -125,7 +127,7 @@ class Studio:
         shape = change.shape[1:]
         picture = resize(scene.image(), shape)
         background, other = (
-            cv2.warpAffine(picture, np.c_[np.eye(2), offset], shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+            warp(picture, shifted(offset), shape, cv2.BORDER_REPLICATE)
             for offset in self.random.normal(0, slip * self.random.exponential(), (2, 2))
         )
         variation = cv2.blur(cv2.absdiff(background, other).max(2), (3, 3))

@@ -11,7 +11,7 @@ def log_uniform(random: Random, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
-def smooth_noise(random: Random, shape: Shape, grain: float, channels: int = 1) -> np.ndarray:
+def smooth_noise(random: Random, shape: tuple[int, ...], grain: float, channels: int = 1) -> np.ndarray:
     """(H, W), or (H, W, channels), of about unit variance, with features ``grain`` pixels across."""
     coarse = random.standard_normal(
         (int(shape[0] / grain) + 2, int(shape[1] / grain) + 2, channels), np.float32
@@ -22,10 +22,3 @@ def smooth_noise(random: Random, shape: Shape, grain: float, channels: int = 1) 
 def tint(random: Random, level: float, saturation: float = 0.1) -> np.ndarray:
     """An RGB colour of about that grey level."""
     return (level * (1 + random.normal(0, saturation, 3))).clip(0, 255).astype(np.float32)
-
-
-def sample(texture: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """``texture``, mirrored without end, at (H, W, 2) ``places``."""
-    return cv2.remap(
-        texture, places.astype(np.float32, copy=False), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
-    )

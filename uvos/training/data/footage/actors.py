@@ -7,38 +7,25 @@ import cv2
 import numpy as np
 
 from uvos.cues.fields import pull
+from uvos.training.data.animator.compositing import blend, footprint
+from uvos.training.data.animator.geometry import shifted, turned
 from uvos.training.data.animator.randomness import Random, Shape, log_uniform, smooth_noise
 from uvos.training.data.sprites import Sprite
 
-
-def shifted(offset: np.ndarray) -> np.ndarray:
-    return np.array([[1, 0, offset[0]], [0, 1, offset[1]], [0, 0, 1]])
-
-
-def turned(angle: float, scale: float = 1) -> np.ndarray:
-    cosine, sine = scale * np.cos(angle), scale * np.sin(angle)
-    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+_LABELLED_ALPHA = 0.45
+"""Just under a half, so that a line one pixel wide keeps its label when it falls between two."""
 
 
 def stamp(
     canvas: np.ndarray, sprite: Sprite, place: np.ndarray, labels: np.ndarray | None = None, label: int = 0
 ) -> None:
     """Draw ``sprite`` where the affine ``place`` takes pixels counted from its middle."""
-    half = np.array(sprite.alpha.shape[::-1]) / 2
-    reach = np.abs(place[:2, :2]) @ half + 1
-    left, top = (place[:2, 2] - reach).clip(0).astype(int)
-    right, bottom = (place[:2, 2] + reach + 1).clip(0, canvas.shape[1::-1]).astype(int)
-    if left >= right or top >= bottom:
+    if not (area := footprint(sprite.alpha, place, canvas)):
         return
-    local, size = (
-        (shifted(-np.array([left, top])) @ place @ shifted(0.5 - half))[:2],
-        (right - left, bottom - top),
-    )
-    image = cv2.warpAffine(sprite.image, local, size, borderMode=cv2.BORDER_REPLICATE)
-    alpha, window = cv2.warpAffine(sprite.alpha, local, size), np.s_[top:bottom, left:right]
-    canvas[window] = cv2.blendLinear(image, canvas[window], alpha, 1 - alpha)
+    image, alpha = area.warp(sprite.image, cv2.BORDER_REPLICATE), area.warp(sprite.alpha)
+    canvas[area.window] = blend(canvas[area.window], image, alpha)
     if labels is not None:
-        labels[window][alpha > 0.45] = label
+        labels[area.window][alpha > _LABELLED_ALPHA] = label
 
 
 def _pacing(span: range, random: Random) -> Callable[[float], float]:

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from uvos.cues.fields import pixel_grid
-from uvos.training.data.animator.randomness import Random, Shape, log_uniform, sample, smooth_noise
-from uvos.training.data.footage.actors import shifted, turned
+from uvos.training.data.animator.compositing import sample
+from uvos.training.data.animator.geometry import camera_view
+from uvos.training.data.animator.randomness import Random, Shape, log_uniform, smooth_noise
 
 type Effect = Callable[[np.ndarray, int, Random], np.ndarray]
 """Alters an RGB frame, given its time and a generator of that frame's own."""
@@ -27,7 +28,7 @@ def camera(shape: Shape, random: Random) -> Callable[[int, Random], np.ndarray]:
     def view(time: int, own: Random) -> np.ndarray:
         jolt = own.normal(0, shake, 3) * bool(time)
         scale = np.exp(0.7 * np.tanh(zoom * time))
-        return shifted(middle + pan * time + jolt[:2]) @ turned(jolt[2] / shape[1], scale) @ shifted(-middle)
+        return camera_view(middle, middle + pan * time + jolt[:2], scale, jolt[2] / shape[1])
 
     return view
 

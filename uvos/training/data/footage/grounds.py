@@ -9,7 +9,8 @@ import numpy as np
 
 from uvos.cues.fields import pixel_grid
 from uvos.io.frames import resize, resize_labels
-from uvos.training.data.animator.randomness import Random, Shape, log_uniform, sample, smooth_noise, tint
+from uvos.training.data.animator.compositing import blend, sample
+from uvos.training.data.animator.randomness import Random, Shape, log_uniform, smooth_noise, tint
 from uvos.training.data.photographs.scenes import Photo
 from uvos.training.data.sprites import largest
 
@@ -74,7 +75,7 @@ def land(photos: Sequence[Callable[[], Photo]], shape: Shape, random: Random) ->
         if not streaming.any():
             return picture
         drifted = sample(image, swayed + stream * float(12 * np.sin(time / 12)))
-        return cv2.blendLinear(drifted, picture, streaming, 1 - streaming)
+        return blend(picture, drifted, streaming)
 
     return Ground("land", paint, labels)
 
@@ -112,8 +113,7 @@ def water(photos: Sequence[Callable[[], Photo]], shape: Shape, random: Random) -
             fine - glints
         ).clip(0, 1)
         sea = cv2.merge([(light + level).clip(0, 255).astype(np.uint8) for level in colour])
-        cover = sample(wet, places)
-        return cv2.blendLinear(sea, sample(shore, places), cover, 1 - cover)
+        return blend(sample(shore, places), sea, sample(wet, places))
 
     return Ground("water", paint, labels * (wet < 0.5), horizon)
 

@@ -14,43 +14,37 @@ from uvos.cues.camera import magnitude
 from uvos.cues.dis import halved_grey
 from uvos.cues.fields import flow_shape, pixel_grid, pull
 from uvos.io.frames import resize, resize_labels
+from uvos.training.data.animator.compositing import blend_premultiplied, warp
+from uvos.training.data.animator.randomness import Random, log_uniform, smooth_noise
 from uvos.training.data.photographs.scenes import SHAPE, Scene
 
 REACH = 3
 _SHAPE = flow_shape(SHAPE)
 _GRID = pixel_grid(_SHAPE)
-_Random = np.random.Generator
 
 
-def _log_uniform(random: _Random, low: float, high: float) -> float:
-    return float(np.exp(random.uniform(np.log(low), np.log(high))))
-
-
-def _heading(random: _Random) -> np.ndarray:
+def _heading(random: Random) -> np.ndarray:
     direction = random.normal(size=2) * (1, 0.45)
     return (direction / np.linalg.norm(direction)).astype(np.float32)
 
 
-def _smooth_noise(random: _Random, cells: float, channels: int = 2) -> np.ndarray:
-    coarse = random.standard_normal(
-        (int(_SHAPE[0] / cells) + 2, int(_SHAPE[1] / cells) + 2, channels), np.float32
-    )
-    return cv2.resize(coarse, _SHAPE[::-1], interpolation=cv2.INTER_CUBIC)
+def _noise(random: Random, grain: float, channels: int = 2) -> np.ndarray:
+    return smooth_noise(random, _SHAPE, grain, channels)
 
 
-def _affine(random: _Random, centre: np.ndarray, radius: float) -> np.ndarray:
+def _affine(random: Random, centre: np.ndarray, radius: float) -> np.ndarray:
     """Zoom, roll and a little shear, about one cell a frame at ``radius`` from ``centre``."""
     zoom, roll = random.normal(size=2) * (1, 0.5)
     matrix = np.array([[zoom, -roll], [roll, zoom]]) + random.normal(0, 0.2, (2, 2))
     return cv2.transform((_GRID - centre).astype(np.float32), matrix / radius)
 
 
-def _own_velocity(alpha: np.ndarray, random: _Random, leads: bool) -> np.ndarray:
+def _own_velocity(alpha: np.ndarray, random: Random, leads: bool) -> np.ndarray:
     """An object travels, often with swinging limbs. One that ``leads`` may dance or move one part instead."""
     cells = _GRID[alpha >= alpha.max() / 2]
     centre, radius = cells.mean(0), float(np.sqrt(len(cells))) / 2 + 2
-    speed = _log_uniform(random, 0.25, min(10, 1.5 + radius / 4))
-    limbs = _smooth_noise(random, max(8.0, radius * 0.8))
+    speed = log_uniform(random, 0.25, min(10, 1.5 + radius / 4))
+    limbs = _noise(random, max(8.0, radius * 0.8))
     kind = random.uniform(0 if leads else 0.3, 1)
     if kind < 0.12:
         reach = (
@@ -68,7 +62,7 @@ def top_speed(own_motion: np.ndarray, alpha: np.ndarray) -> float:
     return float(np.quantile(magnitude(own_motion[alpha >= alpha.max() / 2]), 0.8))
 
 
-def fidgeting(labels: np.ndarray, top_speed: float, random: _Random) -> Callable[[int], np.ndarray]:
+def fidgeting(labels: np.ndarray, top_speed: float, random: Random) -> Callable[[int], np.ndarray]:
     """How far the labelled bystanders have swayed at each time, beside something that has ``top_speed``."""
     labels = cv2.dilate(resize_labels(labels, _SHAPE), np.ones((3, 3), np.uint8)).astype(int)
     pace = min(top_speed * random.uniform(0.04, 0.3), 1.5)
@@ -77,29 +71,29 @@ def fidgeting(labels: np.ndarray, top_speed: float, random: _Random) -> Callable
 
     def mode() -> np.ndarray:
         sway = (random.normal(size=(count, 2)) * (0.8, 0.4))[labels]
-        field = vigour * (sway + 0.7 * _smooth_noise(random, random.uniform(10, 35)))
+        field = vigour * (sway + 0.7 * _noise(random, random.uniform(10, 35)))
         return cv2.blur(field.astype(np.float32), (5, 5))
 
     drift, turn, rate = mode(), mode(), random.uniform(0.15, 0.8)
     return lambda time: (drift * math.sin(rate * time) + turn * (1 - math.cos(rate * time))) / rate
 
 
-def _nearness(random: _Random) -> np.ndarray:
+def _nearness(random: Random) -> np.ndarray:
     """Inverse depth of a backdrop: ground that nears towards the bottom, with some things standing on it."""
     horizon = random.uniform(0, 0.6) * _SHAPE[0]
     ground = ((_GRID[..., 1] - horizon) / (_SHAPE[0] - horizon)).clip(0)
-    relief = np.tanh(3 * _smooth_noise(random, random.uniform(50, 150), 1))
+    relief = np.tanh(3 * _noise(random, random.uniform(50, 150), 1))
     return (ground + relief * random.uniform(0, 0.25))[..., None]
 
 
-def _disturbance(random: _Random) -> np.ndarray:
+def _disturbance(random: Random) -> np.ndarray:
     """Water, smoke or leaves: part of the backdrop drifts and churns."""
-    region = _smooth_noise(random, 130, 1) + random.uniform(0, 3) * (_GRID[..., 1] / _SHAPE[0] - 0.6)
-    churn = _smooth_noise(random, random.uniform(8, 40)) * 0.6 + _heading(random) * random.random()
-    return (3 * region - 0.5).clip(0, 1)[..., None] * churn * _log_uniform(random, 0.3, 2.5)
+    region = _noise(random, 130, 1) + random.uniform(0, 3) * (_GRID[..., 1] / _SHAPE[0] - 0.6)
+    churn = _noise(random, random.uniform(8, 40)) * 0.6 + _heading(random) * random.random()
+    return (3 * region - 0.5).clip(0, 1)[..., None] * churn * log_uniform(random, 0.3, 2.5)
 
 
-def _choose_movers(scene: Scene, alphas: list[np.ndarray], random: _Random) -> np.ndarray:
+def _choose_movers(scene: Scene, alphas: list[np.ndarray], random: Random) -> np.ndarray:
     """For each label, the label of the object that it moves as, or 0. Riders mostly go with their mounts."""
     groups = np.zeros(scene.label_count, np.uint8)
     if random.random() < 0.14:
@@ -122,7 +116,7 @@ def _without(backdrop: np.ndarray, holes: np.ndarray) -> np.ndarray:
     return backdrop * known + (1 - known) * blurred / (weight + 1e-3)
 
 
-def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]:
+def render(scene: Scene, random: Random) -> tuple[list[np.ndarray], np.ndarray]:
     """Grey frames from ``REACH`` before the scene to ``REACH`` after it, and its table of movers."""
     alphas = [resize(layer.alpha, _SHAPE) for layer in scene.layers]
     groups = _choose_movers(scene, alphas, random)
@@ -132,7 +126,7 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
     bystanders = scene.labels() * (scene.onlookers.any() or random.random() < 0.4)
     sway = fidgeting(bystanders * (groups[bystanders] == 0), fastest, random)
 
-    pace = 0.0 if random.random() < 0.15 else _log_uniform(random, 0.15, 8)
+    pace = 0.0 if random.random() < 0.15 else log_uniform(random, 0.15, 8)
     camera = (
         pace * _heading(random) + _affine(random, _GRID.mean((0, 1)), 200) * min(pace, 2) * random.random()
     )
@@ -162,7 +156,7 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
         if group and random.random() < 0.35:
             flatten, lean = random.uniform(-0.5, 0.3), random.uniform(-0.9, 0.9)
             cast = np.array([[1, lean, -lean * foot], [0, flatten, (1 - flatten) * foot]])
-            shadow = cv2.blur(cv2.warpAffine(alpha, cast, _SHAPE[::-1]), (3, 3)) * random.uniform(0.3, 0.7)
+            shadow = cv2.blur(warp(alpha, cast, _SHAPE), (3, 3)) * random.uniform(0.3, 0.7)
             layers.insert(0, (cv2.merge([np.zeros_like(alpha), shadow]), velocity, False))
         layers.append((cv2.merge([halved_grey(layer.image) * alpha, alpha]), velocity, not group))
 
@@ -174,6 +168,6 @@ def render(scene: Scene, random: _Random) -> tuple[list[np.ndarray], np.ndarray]
         frame = pull(backdrop, (swayed - elapsed * ground).astype(np.float32))
         for picture, velocity, stands in layers:
             moved = pull(picture, (swayed if stands else shake) - elapsed * velocity)
-            frame = frame * (1 - moved[..., 1]) + moved[..., 0]
+            frame = blend_premultiplied(frame[..., None], moved)[..., 0]
         frames.append(cv2.convertScaleAbs(frame + noise * random.standard_normal(_SHAPE, np.float32)))
     return frames, groups

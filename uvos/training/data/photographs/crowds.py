@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from uvos.training.data.animator.compositing import blend, footprint
+from uvos.training.data.animator.geometry import shifted
 from uvos.training.data.photographs.scenes import SHAPE, Layer, Scene, paste
 from uvos.training.data.sprites import Sprite, Stock, pick
 
@@ -35,16 +37,11 @@ def gather(
 
 
 def _stamp(scene: Scene, sprite: Sprite, top: int, left: int, label: int) -> None:
-    tall, wide = sprite.alpha.shape
-    area = np.s_[max(0, top) : max(0, top + tall), max(0, left) : max(0, left + wide)]
-    under = scene.backdrop[area]
-    if under.size:
-        part = np.s_[
-            max(0, -top) : max(0, -top) + under.shape[0], max(0, -left) : max(0, -left) + under.shape[1]
-        ]
-        alpha = sprite.alpha[part]
-        under[:] = cv2.blendLinear(sprite.image[part], under, alpha, 1 - alpha)
-        scene.onlookers[area][alpha > 0.5] = label
+    middle = np.array([left, top]) + (np.array(sprite.alpha.shape[::-1]) - 1) / 2
+    if area := footprint(sprite.alpha, shifted(middle), scene.backdrop):
+        alpha = area.warp(sprite.alpha)
+        scene.backdrop[area.window] = blend(scene.backdrop[area.window], area.warp(sprite.image), alpha)
+        scene.onlookers[area.window][alpha > 0.5] = label
 
 
 def gather_behind(scene: Scene, layer: Layer, stock: Stock, random: np.random.Generator) -> None:

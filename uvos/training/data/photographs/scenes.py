@@ -6,6 +6,9 @@ import cv2
 import numpy as np
 
 from uvos.training.data import drawn_lines as rigging
+from uvos.training.data.animator.compositing import blend, warp
+from uvos.training.data.animator.geometry import centred
+from uvos.training.data.animator.randomness import log_uniform
 from uvos.training.data.sprites import Sprite, largest, pick
 
 SHAPE = (480, 854)
@@ -40,7 +43,7 @@ class Scene:
         image = self.backdrop
         for layer in self.layers:
             if layer.image is not image:
-                image = cv2.blendLinear(layer.image, image, layer.alpha, 1 - layer.alpha)
+                image = blend(image, layer.image, layer.alpha)
         return image
 
     def labels(self) -> np.ndarray:
@@ -50,27 +53,21 @@ class Scene:
         return labels
 
 
-def _place(values: np.ndarray, transform: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
-    return cv2.warpAffine(values, transform, SHAPE[::-1], flags=cv2.INTER_LINEAR, borderMode=border)
-
-
 def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
     """Fit a photograph to ``SHAPE``, sometimes from afar, mirroring it to fill the frame."""
     image, labels = photo
     height, width = labels.shape
-    scale = np.exp(
-        random.uniform(np.log(0.85 * SHAPE[0] / height), np.log(max(SHAPE[1] / width, SHAPE[0] / height)))
-    )
+    scale = log_uniform(random, 0.85 * SHAPE[0] / height, max(SHAPE[1] / width, SHAPE[0] / height))
     scale_x, scale_y = scale * random.uniform(1, 1.25) * random.choice([-1, 1]), scale
     slack_x, slack_y = abs(SHAPE[1] - abs(scale_x) * width), abs(SHAPE[0] - scale_y * height)
     shift_x = SHAPE[1] / 2 - scale_x * width / 2 + random.uniform(-0.5, 0.5) * slack_x
     shift_y = SHAPE[0] / 2 - scale_y * height / 2 + random.uniform(-0.3, 0.5) * slack_y
     transform = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
-    backdrop = _place(image, transform, cv2.BORDER_REFLECT)
+    backdrop = warp(image, transform, SHAPE, cv2.BORDER_REFLECT)
     layers = []
     for label in largest(labels, 10):
         mask = (labels == label).astype(np.float32)
-        alpha, mirrored = _place(mask, transform), _place(mask, transform, cv2.BORDER_REFLECT)
+        alpha, mirrored = warp(mask, transform, SHAPE), warp(mask, transform, SHAPE, cv2.BORDER_REFLECT)
         # A mirror image that stands apart is a look-alike; one that touches the object is part of it.
         _, parts = cv2.connectedComponents(
             cv2.dilate((mirrored > 0.5).astype(np.uint8), np.ones((3, 3), np.uint8))
@@ -84,11 +81,11 @@ def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
 def paste(sprite: Sprite, size: float, centre: np.ndarray, tilt: float, random: np.random.Generator) -> Layer:
     """A layer in which the sprite's box has the area ``size`` squared, turned by ``tilt`` degrees."""
     sprite = sprite.scaled(min(size / np.sqrt(sprite.alpha.size), 1.8), random)
-    middle = np.array(sprite.alpha.shape[::-1]) / 2
-    transform = cv2.getRotationMatrix2D(middle.tolist(), tilt, 1)
-    transform[:, 2] += centre - middle
+    transform = centred(sprite.alpha.shape, centre, tilt)
     return Layer(
-        _place(sprite.image, transform, cv2.BORDER_REPLICATE), _place(sprite.alpha, transform), pasted=True
+        warp(sprite.image, transform, SHAPE, cv2.BORDER_REPLICATE),
+        warp(sprite.alpha, transform, SHAPE),
+        pasted=True,
     )
 
 
@@ -106,7 +103,7 @@ def populate(scene: Scene, sprites: list[Sprite], count: int, random: np.random.
             size *= random.uniform(0.7, 1.3)
         else:
             centre = random.uniform((0.08, 0.25), (0.92, 0.85)) * SHAPE[::-1]
-            size = np.exp(random.uniform(np.log(35), np.log(290)))
+            size = log_uniform(random, 35, 290)
         scene.layers.append(paste(sprite, size, centre, random.normal(0, 5), random))
 
 

@@ -9,22 +9,24 @@ from uvos.cues.regions import grown
 from uvos.fusion.line_network import CELL, RIM, bearings, prepare
 from uvos.io.frames import resize
 from uvos.training.data import drawn_lines as rigging
+from uvos.training.data.animator.compositing import warp
+from uvos.training.data.animator.geometry import shifted
+from uvos.training.data.animator.randomness import Random
 from uvos.training.data.drawn_lines import Rigging
 from uvos.training.data.samples.triplets import Take, Window
 
 SIDE = 224
 _FAINTEST = 6
 """Grey levels between a line and its backdrop."""
-_Random = np.random.Generator
 
 
-def _body(truth: np.ndarray, random: _Random) -> np.ndarray:
+def _body(truth: np.ndarray, random: Random) -> np.ndarray:
     """The object as SAM might have it, without its thin parts."""
     reach = int(random.choice([1, 1, 2, 3]))
     return grown(~grown(~truth, reach), reach)
 
 
-def _window(centre: np.ndarray, shape: tuple[int, ...], random: _Random) -> Window:
+def _window(centre: np.ndarray, shape: tuple[int, ...], random: Random) -> Window:
     corner = (centre[::-1] - SIDE * random.uniform(0.2, 0.8, 2)).clip(0, np.subtract(shape[:2], SIDE))
     top, left = (corner // CELL * CELL).astype(int).tolist()
     return slice(top, top + SIDE), slice(left, left + SIDE)
@@ -38,7 +40,7 @@ def _showing(carried: list[Rigging], backdrop: np.ndarray, shift: np.ndarray) ->
 
 
 def _lay_out(
-    rim: np.ndarray, shape: tuple[int, ...], random: _Random
+    rim: np.ndarray, shape: tuple[int, ...], random: Random
 ) -> tuple[list[Rigging], list[Rigging], list[Rigging], Window]:
     """The lines that the object carries on its ``rim``, its wake, lines that stay, and where to look."""
     count = random.choice([0, 0, 0, 1, 1, 1, 2])
@@ -64,7 +66,7 @@ def _lay_out(
     return carried, wake, others, window
 
 
-def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
+def sample(take: Take, random: Random) -> list[np.ndarray] | None:
     """The network's inputs, and the target: 1 on thin parts, 0 off them, and -1 where it does not count."""
     body = _body(take.truth, random)
     if not 0.002 < body.mean() < 0.4:
@@ -75,7 +77,7 @@ def sample(take: Take, random: _Random) -> list[np.ndarray] | None:
     mask, quality = body[window], [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 98))]
 
     def shot(picture: np.ndarray, time: int, travel: np.ndarray) -> np.ndarray:
-        hidden = cv2.warpAffine(mask.view(np.uint8), np.c_[np.eye(2), travel], (SIDE, SIDE)).view(bool)
+        hidden = warp(mask.view(np.uint8), shifted(travel), mask.shape).view(bool)
         for each in others:
             picture = each.paint(picture, time, -corner, hidden)
         for each in wake + carried:

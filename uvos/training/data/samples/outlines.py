@@ -13,6 +13,7 @@ from uvos.cues.regions import spread
 from uvos.fusion.crops import ABSENT, REACH, Box, prompt, square
 from uvos.fusion.evidence import LOGIT_STEP
 from uvos.io.frames import resize, resize_labels
+from uvos.training.data.animator.compositing import blend
 from uvos.training.data.examples import Example
 from uvos.training.data.samples import occluders
 
@@ -76,7 +77,7 @@ def _occluded(
         return image, truth, rough
     front = (occluders.foliage if random.random() < 0.55 else occluders.bars)(image, truth, random)
     faded = rough - cv2.blur(front.alpha, (21, 21)) * random.uniform(0.5, 1.5) * (rough + 2).clip(0)
-    image = cv2.blendLinear(front.image, image, front.alpha, 1 - front.alpha)
+    image = blend(image, front.image, front.alpha)
     return image, truth & (front.alpha < 0.5), faded
 
 

@@ -11,12 +11,14 @@ from uvos.cues.camera import camera_motion, residual
 from uvos.cues.dis import dense_inverse_search, halved_grey
 from uvos.cues.fields import pull
 from uvos.io.frames import resize, resize_labels
+from uvos.training.data.animator.compositing import warp
+from uvos.training.data.animator.geometry import centred, shifted
+from uvos.training.data.animator.randomness import Random
 from uvos.training.data.datasets.davis import Frame
 from uvos.training.data.datasets.stills import Still
 from uvos.training.data.photographs.scenes import SHAPE
 
 Window = tuple[slice, slice]
-_Random = np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Take:
     neighbours: list[Neighbour]
 
 
-def _times(random: _Random) -> list[int]:
+def _times(random: Random) -> list[int]:
     """At either end of a shot, both neighbours lie on one side."""
     gap = int(random.choice([1, 1, 1, 2, 3]))
     return [-gap, gap] if random.random() < 0.92 else [gap, gap]
@@ -62,7 +64,7 @@ class Film:
             track.append(track[-1] + (2 * np.median(own, 0) if len(own) else 0))
         return cls(frames, np.array(cameras), np.array(track))
 
-    def take(self, random: _Random) -> Take:
+    def take(self, random: Random) -> Take:
         frame, direction = int(random.integers(len(self.frames))), int(random.choice([-1, 1]))
 
         def neighbour(time: int) -> Neighbour:
@@ -74,7 +76,7 @@ class Film:
 
             def view(window: Window) -> np.ndarray:
                 rows, columns = window
-                corner = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
+                corner = shifted(np.array([columns.start, rows.start]))
                 size = (columns.stop - columns.start, rows.stop - rows.start)
                 flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
                 return cv2.warpPerspective(grey, camera @ corner, size, None, flags, cv2.BORDER_REPLICATE)
@@ -85,14 +87,13 @@ class Film:
         return Take(shown.image(), shown.mask(), list(map(neighbour, _times(random))))
 
 
-def animated(still: Still, random: _Random) -> Take:
+def animated(still: Still, random: Random) -> Take:
     """The photograph keeps about its size, to stay as sharp as footage. Mirror images fill the frame."""
     image, labels = still.read()
-    middle = np.array(labels.shape[::-1]) / 2
-    place = cv2.getRotationMatrix2D(middle.tolist(), random.normal(0, 12), random.uniform(0.6, 1.3))
-    place[:, 2] += random.uniform(0.25, 0.75, 2) * SHAPE[::-1] - middle
-    image = cv2.warpAffine(image, place, SHAPE[::-1], borderMode=cv2.BORDER_REFLECT)
-    truth = cv2.warpAffine((labels > 0) * np.uint8(255), place, SHAPE[::-1]) > 127
+    tilt, scale = random.normal(0, 12), random.uniform(0.6, 1.3)
+    place = centred(labels.shape, random.uniform(0.25, 0.75, 2) * SHAPE[::-1], tilt, scale)
+    image = warp(image, place, SHAPE, cv2.BORDER_REFLECT)
+    truth = warp((labels > 0) * np.uint8(255), place, SHAPE) > 127
     velocity = random.normal(0, (1, 0.5)) * np.exp(random.uniform(0, 2))
     cells = int(random.choice([3, 3, 5, 12, 30]))
     # Some backdrops slide, perhaps just as the object does, and some churn like water.
@@ -106,7 +107,7 @@ def animated(still: Still, random: _Random) -> Take:
             noise = random.standard_normal(grey.shape, np.float32) * random.uniform(0, 3)
             backdrop = cv2.add(backdrop, noise, dtype=cv2.CV_8U)
             layer = cv2.merge([grey, truth[window].view(np.uint8)])
-            moved = cv2.warpAffine(layer, np.c_[np.eye(2), time * velocity], grey.shape[::-1])
+            moved = warp(layer, shifted(time * velocity), grey.shape)
             hole = cv2.dilate(layer[..., 1], np.ones((5, 5), np.uint8))
             return np.where(moved[..., 1], moved[..., 0], np.where(hole, cv2.blur(grey, (31, 31)), backdrop))
 

@@ -4,12 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from uvos.nn.losses import boundary_errors
 from uvos.tmnet.evidence import distant_affinity
 from uvos.tmnet.network import cell_positions, neighbours
 
 FLAT_WEIGHT = 0.1
 """The paper gives flat regions no weight, and then nothing teaches them to stay joined."""
 SAMPLED_PLACES = 96
+"""Cells of each frame. Every pair is compared, so the cost grows with the square."""
+_OUTLINE_WINDOW = 9
+"""Pixels of the network's output: about a patch, within which the backbone cannot place an outline."""
 
 
 def true_affinities(labels: Tensor, step: int = 1) -> Tensor:
@@ -33,9 +37,9 @@ def affinity_loss(predicted: Tensor, truth: Tensor, weights: Tensor, where: Tens
 
 def outline_loss(foreground: Tensor, moving: Tensor) -> Tensor:
     """Cross-entropy over (B, H, W) where a pixel differs from those around it: at outlines and thin parts."""
-    weights = (F.avg_pool2d(moving, 9, 1, 4, count_include_pad=False) - moving).abs()
-    entropy = F.binary_cross_entropy_with_logits(foreground, moving, weights, reduction="sum")
-    return entropy / weights.sum().clamp_min(1)
+    local_mean = F.avg_pool2d(moving, _OUTLINE_WINDOW, 1, _OUTLINE_WINDOW // 2, count_include_pad=False)
+    errors, weights = boundary_errors(foreground, moving, local_mean)
+    return errors.sum() / weights.sum().clamp_min(1)
 
 
 def identity_loss(identity: Tensor, labels: Tensor, trust: Tensor | float = 1) -> Tensor:

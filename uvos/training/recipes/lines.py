@@ -10,6 +10,7 @@ from torch import Tensor
 
 from uvos.fusion.line_network import LineNetwork
 from uvos.nn import devices
+from uvos.nn.losses import soft_jaccard
 from uvos.scoring.measures import jaccard
 from uvos.training.data.datasets.davis import train_sequences
 from uvos.training.data.datasets.stills import Still, find_stills
@@ -23,6 +24,10 @@ from uvos.training.workers import prepared
 STEPS = 18000
 BATCH = 8
 _SCORED_SAMPLES = 96
+_ANIMATED_SHARE = 0.6
+"""Of the triplets. Photographs have far more backdrops than DAVIS has."""
+_SMOOTHING = 100
+"""Pixels of the batch, about one short line, added to intersection and union."""
 
 
 def _draw(
@@ -31,7 +36,7 @@ def _draw(
     """Each take gives two samples, as reading it costs as much as drawing on it."""
     samples: list[list[np.ndarray]] = []
     while len(samples) < size:
-        if stills and random.random() < 0.6:
+        if stills and random.random() < _ANIMATED_SHARE:
             take = animated(stills[int(random.integers(len(stills)))], random)
         else:
             take = films[int(random.integers(len(films)))].take(random)
@@ -40,12 +45,12 @@ def _draw(
 
 
 def _loss(logits: Tensor, target: Tensor) -> Tensor:
-    """Cross-entropy, plus the soft Jaccard of the whole batch, as many a square has no line."""
+    """Cross-entropy, plus the soft Jaccard of the whole batch, since many crops have no line."""
     counted, truth = (target >= 0).float(), (target > 0).float()
     found = logits.sigmoid() * counted
-    shared = (found * truth).sum()
+    overlap = soft_jaccard(found.flatten(0, 1)[None], truth.flatten(0, 1)[None], _SMOOTHING / truth.numel())
     entropy = F.binary_cross_entropy_with_logits(logits, truth, counted)
-    return 20 * entropy + 1 - (shared + 100) / (found.sum() + truth.sum() - shared + 100)
+    return 20 * entropy + 1 - overlap[0]
 
 
 def train(run: Run) -> None:

@@ -17,7 +17,7 @@ from uvos.fusion.sam import Outliner, load_sam
 from uvos.io.frames import resize
 from uvos.models import SAM2_TINY
 from uvos.nn import devices
-from uvos.nn.losses import mask_loss
+from uvos.nn.losses import boundary_errors, mask_loss
 from uvos.nn.quantisation import quantised
 from uvos.training.data.examples import Example, read_examples, sampling_odds
 from uvos.training.data.held_back import held_back_scores
@@ -27,33 +27,36 @@ from uvos.training.recipes.fusion import inputs_of
 
 STEPS = 10000
 BATCH = 4
+_FILMED_SHARE = 0.5
+"""Of the samples. DAVIS has the most exact outlines."""
+_SHORT_OUTLINE = 500
+"""Pixels, added to each crop's outline, so that a few pixels of one do not count as much as a long one."""
 
 
-def _judged(examples: Sequence[Example], network: MotionNetwork) -> list[np.ndarray]:
+def _motion_logits(examples: Sequence[Example], network: MotionNetwork) -> list[np.ndarray]:
     """Each example's logits of moving and of objectness, as the ``motion`` stage stores them."""
 
-    def judge(some: list[Example]) -> np.ndarray:
+    def predict(some: list[Example]) -> np.ndarray:
         with devices.inference():
             outputs = network([inputs_of(example) for example in some])
         logits = torch.stack([outputs.moving, outputs.objectness], 1).clamp(ABSENT, -ABSENT)
         return quantised(devices.array(logits), LOGIT_STEP)
 
-    return [logits for _, logits in devices.batched(judge, tqdm(examples, "judging", mininterval=5))]
+    return [logits for _, logits in devices.batched(predict, tqdm(examples, "rough masks", mininterval=5))]
 
 
 def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
     """Errors count more where object and background mix: along outlines, and on thin parts."""
     nearby = F.avg_pool2d(F.avg_pool2d(truth[:, None], 4), 5, 1, 2, count_include_pad=False)
-    weight = (F.interpolate(nearby, scale_factor=4.0)[:, 0] - truth).abs()
-    errors = F.binary_cross_entropy_with_logits(logits, truth, weight, reduction="none")
-    return mask_loss(logits, truth) + 0.4 * errors.sum((1, 2)) / (weight.sum((1, 2)) + 500)
+    errors, weight = boundary_errors(logits, truth, F.interpolate(nearby, scale_factor=4.0)[:, 0])
+    return mask_loss(logits, truth) + 0.4 * errors.sum((1, 2)) / (weight.sum((1, 2)) + _SHORT_OUTLINE)
 
 
 def train(run: Run) -> None:
     # COCO's polygons are coarser than SAM's own outlines, so they stay out.
     examples = [example for example in read_examples(run.examples) if example.source != "coco"]
-    roughs = _judged(examples, weights.load(MotionNetwork(), run.weights["fusion"]))
-    odds = sampling_odds([example.sequence for example in examples], 0.5)
+    roughs = _motion_logits(examples, weights.load(MotionNetwork(), run.weights["fusion"]))
+    odds = sampling_odds([example.sequence for example in examples], _FILMED_SHARE)
     odds *= [not example.held_back for example in examples]
     odds /= odds.sum()
     sam, size = load_sam(), run.batch or BATCH
@@ -83,7 +86,7 @@ def train(run: Run) -> None:
         run, outliner, loss_of, draw=draw, steps=STEPS, optimiser=torch.optim.AdamW(groups, fused=True)
     )
 
-    def finished(row: int) -> np.ndarray:
+    def predicted_mask(row: int) -> np.ndarray:
         """Everything that moves, outlined in one window."""
         image = examples[row].image()
         rough = resize(roughs[row][0] * np.float32(LOGIT_STEP), image.shape)
@@ -99,7 +102,7 @@ def train(run: Run) -> None:
         outliner,
         data=sorted({example.source for example in examples}),
         recipe=f"uvos.training.recipes.outlines: {steps} steps of {size} from {np.count_nonzero(odds)} examples",
-        score=held_back_scores([examples[row] for row in held_back], map(finished, held_back)),
+        score=held_back_scores([examples[row] for row in held_back], map(predicted_mask, held_back)),
         licence=f"{RESEARCH_ONLY} Derived from {SAM2_TINY.name} (Meta, Apache-2.0).",
         cues={"flow": run.flow},
     )

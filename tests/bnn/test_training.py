@@ -9,7 +9,7 @@ import torch
 from uvos import weights
 from uvos.bnn.bilateral import load_filters
 from uvos.training.data.examples import Motion
-from uvos.training.loop import Run
+from uvos.training.loop import TrainingSetup
 from uvos.training.recipes import bnn, embeddings
 from uvos.training.recipes.embeddings import CROP_PATCHES, CROPS, choose_crops, crop, pair_loss
 
@@ -57,10 +57,10 @@ def test_both_recipes_learn_and_write_weights_that_load(tmp_path, monkeypatch):
         monkeypatch.setattr(recipe, "BATCH", 1)
     head, filters = tmp_path / "head.safetensors", tmp_path / "filters.safetensors"
 
-    embeddings.train(Run(head, tmp_path / "head", steps=40))
+    embeddings.train(TrainingSetup(head, tmp_path / "head", steps=40))
     assert weights.record(head)["score"]["held-back objectness J"]["davis"] > 70
 
-    bnn.train(Run(filters, tmp_path / "filters", weights={"embeddings": head}, steps=20))
+    bnn.train(TrainingSetup(filters, tmp_path / "filters", weights={"embeddings": head}, steps=20))
     losses = np.loadtxt(tmp_path / "filters/loss.csv", delimiter=",", skiprows=1)[:, 1]
     assert losses[-5:].mean() < 0.8 * losses[0]
     assert sum(map(len, load_filters(filters).values())) == 116

@@ -13,7 +13,7 @@ from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
 from uvos.errors import UserError
 from uvos.training.data.datasets.bsds import photographs
-from uvos.training.loop import Run
+from uvos.training.loop import TrainingSetup
 from uvos.training.recipes import rcf
 from uvos.weights import record
 
@@ -36,7 +36,7 @@ def bsds(tmp_path):
 
 def test_the_recipe_learns_an_outline(bsds):
     output = bsds / "rcf.safetensors"
-    rcf.train(Run(output, bsds / "run", datasets={"bsds500": bsds}, steps=20))
+    rcf.train(TrainingSetup(output, bsds / "run", datasets={"bsds500": bsds}, steps=20))
     edges = EdgeDetector(EdgeSettings(), {"rcf": output}).of_pictures(IMAGE[None])[0]
     far = cv2.dilate(OUTLINE, np.ones((17, 17))) == 0
     assert edges[OUTLINE > 0].mean() > 0.7 > 0.3 > edges[far].mean()

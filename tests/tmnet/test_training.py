@@ -18,7 +18,7 @@ from uvos.tmnet.segments import find_segments
 from uvos.tmnet.stages import FLOWS, MulticutSettings, NetworkSettings
 from uvos.training.data.examples import Motion
 from uvos.training.data.samples.tmnet import augmented, coarse_labels, load_samples
-from uvos.training.loop import Run
+from uvos.training.loop import TrainingSetup
 from uvos.training.recipes import tmnet as recipe
 
 DINO = NetworkSettings()
@@ -53,9 +53,11 @@ def train(monkeypatch, tmp_path):
     monkeypatch.setattr(recipe, "read_examples", lambda _: [example(seed, seed < 4) for seed in range(16)])
 
     def train(settings, **options):
-        run = Run(tmp_path / "tmnet.safetensors", tmp_path / "run", weights=WEIGHTS, batch=6, **options)
-        recipe.train(run, settings, EdgeSettings())
-        return run.output
+        setup = TrainingSetup(
+            tmp_path / "tmnet.safetensors", tmp_path / "run", weights=WEIGHTS, batch=6, **options
+        )
+        recipe.train(setup, settings, EdgeSettings())
+        return setup.output
 
     return train
 

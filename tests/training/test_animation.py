@@ -19,7 +19,7 @@ def photo():
 @pytest.mark.parametrize("seed", range(4))
 def test_labels_fit_the_composed_picture_and_the_middle_frame(photo, seed):
     random = np.random.default_rng(seed)
-    scene = scenes.stage_photo(photo, random)
+    scene = scenes.fit_photo(photo, random)
     scenes.populate(scene, [Sprite(photo[0], photo[1].astype(np.float32))], 2, random)
     image, labels = scene.image(), scene.labels()
     assert ((image.mean(2) > 115) == (labels > 0)).mean() > 0.99
@@ -46,7 +46,7 @@ def test_onlookers_are_labelled_where_they_show_and_never_count_as_moving(seed):
 def test_only_bystanders_sway_and_far_more_slowly_than_what_they_watch():
     labels = np.zeros(scenes.SHAPE, np.uint8)
     labels[100:400, :400] = np.arange(400) // 40 + 1
-    sway = animation.fidgeting(labels, 4, np.random.default_rng(0))
+    sway = animation.swaying(labels, 4, np.random.default_rng(0))
     assert not sway(0).any()
     assert not sway(3)[:, 210:].any()
     assert 0.05 < np.abs(sway(1))[50:200, :200].mean() < 1
@@ -58,7 +58,7 @@ def test_a_tether_shows_only_where_it_is_labelled():
     block = Sprite(np.zeros((80, 80, 3), np.uint8), np.ones((80, 80), np.float32))
     scene.layers.append(scenes.paste(block, 80, np.array([400, 300]), 0, random))
     plain = scene.image()
-    scenes.tether(scene, random)
+    scenes.attach_lines(scene, random)
     drawn = (scene.image() != plain).any(2)
     assert drawn.sum() > 50
     assert scene.labels()[drawn].mean() > 0.8

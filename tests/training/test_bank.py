@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from uvos.training.data.samples.bank import Variation
+from uvos.training.data.samples.bank import Augmentation
 from uvos.training.recipes import fusion
 
 
@@ -14,11 +14,11 @@ def test_a_varied_batch_keeps_picture_motion_and_labels_together():
     motion[:, 8:16, 12:20] = torch.tensor([-40, 0, 40, 9] * 2 + [50, 0, 50, 9] * 2, dtype=torch.int8)
     picture = (250 * (labels > 0))[..., None].repeat(1, 1, 1, 3).byte()
     torch.manual_seed(0)
-    vary = Variation(torch.zeros(24, dtype=torch.long), (6, 10), (4, 7))
+    augment = Augmentation(torch.zeros(24, dtype=torch.long), (6, 10), (4, 7))
 
     seen = set()
     for lit, moving, owners in zip(
-        vary.picture(picture), vary.motion(motion), vary.crop(labels), strict=True
+        augment.picture(picture), augment.motion(motion), augment.crop(labels), strict=True
     ):
         assert torch.equal(lit.amin(2) > 100, owners > 0)
         assert torch.equal(moving[..., 2] > 0, owners[::2, ::2] == 1)

@@ -4,7 +4,7 @@ from torch import nn
 
 from uvos import weights
 from uvos.errors import UserError
-from uvos.training.loop import Run, fit
+from uvos.training.loop import TrainingSetup, fit
 from uvos.training.muon import Muon
 
 
@@ -13,8 +13,8 @@ def build():
 
 
 def train(folder, interrupt_at=None):
-    run = Run(folder / "net.safetensors", folder)
-    network, calls = run.network(build), []
+    setup = TrainingSetup(folder / "net.safetensors", folder)
+    network, calls = setup.network(build), []
 
     def loss_of(random):
         calls.append(None)
@@ -23,8 +23,8 @@ def train(folder, interrupt_at=None):
         inputs = torch.from_numpy(random.standard_normal((32, 16), "float32"))
         return (network(inputs)[:, 0] - inputs[:, 0].abs()).square().mean()
 
-    fit(run, network, loss_of, steps=200, optimiser=Muon(network.parameters(), 2e-2))
-    run.save(network, data="noise")
+    fit(setup, network, loss_of, steps=200, optimiser=Muon(network.parameters(), 2e-2))
+    setup.save(network, data="noise")
     return network, len(calls)
 
 

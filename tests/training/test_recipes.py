@@ -14,7 +14,7 @@ from uvos.fusion.sam import Outliner, load_sam
 from uvos.tracking.calibration import Evidence, probability
 from uvos.training.data import shards
 from uvos.training.data.examples import read_examples
-from uvos.training.loop import Run
+from uvos.training.loop import TrainingSetup
 from uvos.training.recipes import fusion, kinds, lines, outlines, riders, verdict
 
 
@@ -75,7 +75,9 @@ def test_filmed_examples_move_as_the_clip_does_with_or_without_a_crowd(every_sha
 def test_fine_tuning_changes_the_weights_and_keeps_the_skill(every_shard, tmp_path, recipe, name, build):
     output = tmp_path / "tuned.safetensors"
     examples = every_shard if recipe is fusion else every_shard[:2]
-    recipe.train(Run(output, tmp_path, examples, weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1))
+    recipe.train(
+        TrainingSetup(output, tmp_path, examples, weights=WEIGHTS, start_from=WEIGHTS[name], steps=2, batch=1)
+    )
     before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
     assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
@@ -83,7 +85,9 @@ def test_fine_tuning_changes_the_weights_and_keeps_the_skill(every_shard, tmp_pa
 
 def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path):
     output = tmp_path / "lines.safetensors"
-    lines.train(Run(output, tmp_path, datasets=datasets, start_from=WEIGHTS["lines"], steps=2, batch=2))
+    lines.train(
+        TrainingSetup(output, tmp_path, datasets=datasets, start_from=WEIGHTS["lines"], steps=2, batch=2)
+    )
     before, after = (weights.load(LineNetwork(), path) for path in (WEIGHTS["lines"], output))
     assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     record = weights.record(output)
@@ -95,7 +99,9 @@ def test_the_verdict_is_learnt_from_real_tracks(datasets, tmp_path, monkeypatch)
     monkeypatch.setattr(verdict, "CLIPS", 2)
     monkeypatch.setattr(verdict, "_LONGEST", 5)
     verdict.train(
-        Run(tmp_path / "verdict.safetensors", tmp_path, datasets=datasets, weights=WEIGHTS, steps=200)
+        TrainingSetup(
+            tmp_path / "verdict.safetensors", tmp_path, datasets=datasets, weights=WEIGHTS, steps=200
+        )
     )
     car = Evidence(
         strength=7,
@@ -108,10 +114,10 @@ def test_the_verdict_is_learnt_from_real_tracks(datasets, tmp_path, monkeypatch)
 
 
 def test_the_layer_for_riders_learns_the_classes(datasets, tmp_path):
-    riders.train(Run(tmp_path / "riders.safetensors", tmp_path, datasets=datasets, steps=20))
+    riders.train(TrainingSetup(tmp_path / "riders.safetensors", tmp_path, datasets=datasets, steps=20))
     assert list(weights.record(tmp_path / "riders.safetensors")["score"].values()) == [100]
 
 
 def test_the_layer_for_kinds_learns_the_classes(datasets, tmp_path):
-    kinds.train(Run(tmp_path / "kinds.safetensors", tmp_path, datasets=datasets, steps=40))
+    kinds.train(TrainingSetup(tmp_path / "kinds.safetensors", tmp_path, datasets=datasets, steps=40))
     assert list(weights.record(tmp_path / "kinds.safetensors")["score"].values()) == [[2, 2]]

@@ -20,6 +20,9 @@ from uvos.nn import devices
 from uvos.stage import Job
 
 STUFF_OBJECTNESS = 0.02
+"""The probability under which a pixel is surely no object, and so votes for background."""
+OBJECT_CLEARANCE = 7
+"""The side, in cells, of the window that must be free of objects: flow bleeds across outlines."""
 LEAST_STUFF = 0.12
 """The share of a frame that votes however many objects fill it: the paper's 50,000 pixels at 480p."""
 LEAST_SPAN = 3.0
@@ -27,8 +30,8 @@ LEAST_SPAN = 3.0
 
 
 def find_stuff(objectness: np.ndarray) -> np.ndarray:
-    """(h, w) bool: the initial background. It keeps clear of objects, since flow bleeds across outlines."""
-    nearby = cv2.dilate(objectness, np.ones((7, 7), np.uint8))
+    """(h, w) bool: the initial background. It keeps clear of objects."""
+    nearby = cv2.dilate(objectness, np.ones((OBJECT_CLEARANCE,) * 2, np.uint8))
     return nearby <= max(STUFF_OBJECTNESS, float(np.quantile(nearby, LEAST_STUFF)))
 
 
@@ -50,14 +53,14 @@ def run(job: Job, settings: BackgroundSettings) -> None:
         before, after = flows_around(job, frame, settings.reach)
         return bilateral_space(before[-1], after[-1], objectness_of(logits))
 
-    def judge(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def predict(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         embeddings, logits = zip(*embed(frames), strict=True)
         spaces = map(space_of, frames, logits, strict=False)
         vertices, votes = (devices.tensor(np.stack(each)) for each in zip(*spaces, strict=True))
         background = (255 * bilateral.background_probability(vertices, votes, filters)).round().byte()
         return zip(embeddings, logits, devices.array(background).reshape(-1, *logits[0].shape), strict=True)
 
-    for frame, (embeddings, logits, background) in devices.batched(judge, job.progress()):
+    for frame, (embeddings, logits, background) in devices.batched(predict, job.progress()):
         write_embeddings(job.out, frame, embeddings, logits)
         job.out.put("background", frame, background)
         if frame % VIEW_EVERY == 0:

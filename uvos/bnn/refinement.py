@@ -9,9 +9,15 @@ from uvos.cues.instances import sigmoid
 from uvos.errors import UserError
 
 ITERATIONS = 5
+"""Of mean-field inference."""
 LEAST_PROBABILITY = 1e-5
+"""Keeps the unary terms finite."""
 MARGIN = 64
+"""Pixels around the mask that are refined too: about the reach of the bilateral kernel."""
 LATTICES = 4
+"""Shifted copies, which smooth over the borders of each other's cells."""
+BILATERAL_WEIGHT, SMOOTHNESS_WEIGHT = 5, 3
+"""In logits: the most that pixels of like colour, and next neighbours, can change a pixel's belief."""
 CELL_SIDES = (12, 12, 12, 150, 150)
 """Along red, green, blue, y and x."""
 
@@ -42,7 +48,11 @@ def binned_crf(image: np.ndarray, probability: np.ndarray) -> np.ndarray:
     unary, alike = np.log(belief / (1 - belief)), sum_over_alike(np.ones_like(belief))
     for _ in range(ITERATIONS):
         lead = 2 * belief - 1
-        belief = sigmoid(unary + 5 * sum_over_alike(lead) / alike + 3 * cv2.GaussianBlur(lead, (0, 0), 1))
+        belief = sigmoid(
+            unary
+            + BILATERAL_WEIGHT * sum_over_alike(lead) / alike
+            + SMOOTHNESS_WEIGHT * cv2.GaussianBlur(lead, (0, 0), 1)
+        )
     return belief
 
 

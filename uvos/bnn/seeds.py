@@ -13,6 +13,7 @@ from uvos.io.frames import resize
 from uvos.stage import Job
 
 WINDOW = 5
+"""Cells. A candidate has the most stable embedding in a window of this side, which keeps it off outlines."""
 SPREAD = 5.3
 """The embedding distance that the side of a square frame counts for, when seeds are spread out."""
 AREA_480P = 854 * 480

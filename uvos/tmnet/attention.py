@@ -51,19 +51,19 @@ class TemporalMotionAttention(nn.Module):
         size = appearance.shape[-2:]
         factor = math.ceil(math.sqrt(size.numel() / self.positions))
         pooled = [F.avg_pool2d(maps, factor, ceil_mode=True) for maps in (appearance, motion)]
-        looks, moves = (maps.flatten(2).mT for maps in pooled)
-        moves = moves.unflatten(0, (-1, FLOWS))
-        values = self.output(torch.cat([looks, moves.mean(1)], -1))
-        gathered = self.table(looks, moves) @ values  # Equation 8.
+        appearances, motions = (maps.flatten(2).mT for maps in pooled)
+        motions = motions.unflatten(0, (-1, FLOWS))
+        values = self.output(torch.cat([appearances, motions.mean(1)], -1))
+        gathered = self.table(appearances, motions) @ values  # Equation 8.
         return appearance + F.interpolate(
             gathered.mT.unflatten(2, pooled[0].shape[-2:]), size, mode="bilinear"
         )
 
-    def table(self, looks: Tensor, moves: Tensor) -> Tensor:
+    def table(self, appearances: Tensor, motions: Tensor) -> Tensor:
         """Equations 6 and 7: (B, N, Ca) and (B, FLOWS, N, Cm) to S, (B, N, N).
 
-        A place asks with its appearance as well as its motion, so that a still limb can find its body.
+        A query holds appearance as well as motion, so that a still limb can find its body.
         """
-        keys = F.normalize(self.q(self.weigh_appearance(looks)), dim=-1)[:, None]
-        queries = (keys + self.weigh_motion(moves) @ self.p) * self.sharpness
+        keys = F.normalize(self.q(self.weigh_appearance(appearances)), dim=-1)[:, None]
+        queries = (keys + self.weigh_motion(motions) @ self.p) * self.sharpness
         return self.aggregate((queries @ keys.mT).softmax(-1))

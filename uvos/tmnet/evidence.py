@@ -10,7 +10,9 @@ from uvos.nn.quantisation import quantised
 from uvos.stage import Job, Reader, Writer
 
 _LOGIT_STEP = 1 / 12
+"""Logits are stored as int8, which then reaches about 10: beyond that, nothing changes."""
 _LEAST_MARGIN = 0.25
+"""A logit. It is a few steps from 0, so that a cell keeps its side when stored."""
 
 
 class Evidence(NamedTuple):

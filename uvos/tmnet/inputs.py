@@ -11,6 +11,7 @@ from uvos.nn.quantisation import quantised
 
 MOTION_PLANES = 2 * MOTION_CHANNELS
 MOTION_STEP = 1 / 63
+"""What one unit of the int8 motion stands for."""
 RESNET_GRID = (24, 32)
 """The paper scales every frame to 384 x 512."""
 

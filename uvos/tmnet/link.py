@@ -8,14 +8,14 @@ from uvos.tracking.calibration import Evidence
 from uvos.tracking.link import kinds_of, link, write_links
 from uvos.tracking.settings import ObjectSettings
 
-_CONVINCING = 0.85
+_EVEN_ODDS = 0.85
 """The probability of foreground at which a track is as likely as not. False movers seldom reach it."""
 
 
-def _judge(evidence: np.ndarray) -> np.ndarray:
-    return expit(evidence[:, Evidence._fields.index("strength")] - logit(_CONVINCING))
+def _confidence(evidence: np.ndarray) -> np.ndarray:
+    return expit(evidence[:, Evidence._fields.index("strength")] - logit(_EVEN_ODDS))
 
 
 def run(job: Job, settings: ObjectSettings) -> None:
-    objects = link(job, job.inputs["multicut"], _judge, settings)
+    objects = link(job, job.inputs["multicut"], _confidence, settings)
     write_links(job, objects, kinds_of(job, objects), {})

@@ -84,8 +84,10 @@ class Encoder(nn.Module):
         appearance = normalise(inputs.image)
         motion = inputs.motion.flatten(0, 1).permute(0, 3, 1, 2) * MOTION_STEP
         combined = []
-        for stage, (look, move) in enumerate(zip(self.appearance, self.motion, strict=True)):
-            appearance, motion = look(appearance), move(motion)
+        for stage, (appearance_stage, motion_stage) in enumerate(
+            zip(self.appearance, self.motion, strict=True)
+        ):
+            appearance, motion = appearance_stage(appearance), motion_stage(motion)
             if stage == BASE_STAGE and self.project:
                 features = self.project(self.dropout(inputs.features.permute(0, 3, 1, 2) * FEATURE_STEP))
                 appearance = features.add(appearance, alpha=0.25)

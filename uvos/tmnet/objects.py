@@ -9,15 +9,15 @@ from uvos.cues.fields import chain, pull, read_flow, resize_flow, shot_neighbour
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
 from uvos.tmnet.evidence import Evidence, distant_affinity, margin, read_evidence, write_logits
-from uvos.tmnet.pieces import APART, CONTACT_WEIGHT, boundaries, find_objects
+from uvos.tmnet.pieces import CONTACT_WEIGHT, SEPARATION_BIAS, boundaries, find_objects
 from uvos.tmnet.stages import STEADYING, MulticutSettings
 from uvos.tracking.detections import Detections, write_detections
 
-MISMATCH = 10
+PHOTOMETRIC_SCALE = 10
 """The difference in grey levels at which a neighbouring frame's weight falls to 1 / e."""
 
 
-class Steadier:
+class TemporalSmoother:
     """Reads evidence, its foreground averaged along the flow with nearby frames where they look the same."""
 
     def __init__(self, job: Job) -> None:
@@ -37,7 +37,7 @@ class Steadier:
             flows = (resize_flow(read_flow(self.job, other - step, step), total.shape) for other in others)
             for (theirs, their_picture), flow in zip(map(self.read, others), chain(flows), strict=True):
                 difference = cv2.cvtColor(cv2.absdiff(pull(their_picture, flow), picture), cv2.COLOR_RGB2GRAY)
-                weight = np.exp(cv2.blur(difference.astype(np.float32), (3, 3)) / -MISMATCH)
+                weight = np.exp(cv2.blur(difference.astype(np.float32), (3, 3)) / -PHOTOMETRIC_SCALE)
                 total += weight * pull(theirs.foreground, flow)
                 weights += weight
         return evidence._replace(foreground=total / weights)
@@ -46,16 +46,19 @@ class Steadier:
 def _affinity(evidence: Evidence, first: np.ndarray, second: np.ndarray) -> float:
     """As the second multicut weighs two pieces: by their identities, and by any boundary that they share."""
     covers = (resize(mask.astype(np.float32), evidence.identity.shape) for mask in (first, second))
-    kinship = distant_affinity(*(np.average(evidence.identity, (0, 1), cover) for cover in covers)) - APART
+    identity = (
+        distant_affinity(*(np.average(evidence.identity, (0, 1), cover) for cover in covers))
+        - SEPARATION_BIAS
+    )
     pairs, _, affinity = boundaries(first + 2 * second, evidence.affinities)
-    return float(kinship + CONTACT_WEIGHT * affinity[pairs[:, 0] > 0].sum())
+    return float(identity + CONTACT_WEIGHT * affinity[pairs[:, 0] > 0].sum())
 
 
 def run(job: Job, settings: MulticutSettings) -> None:
-    steadied = Steadier(job)
+    smoothed = TemporalSmoother(job)
 
     def detect(frame: int) -> Detections:
-        evidence = steadied(frame)
+        evidence = smoothed(frame)
         objects = find_objects(evidence, settings)
         if frame in job.frames:
             write_logits(job.out, "margin", frame, margin(objects, evidence.foreground))

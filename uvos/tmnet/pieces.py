@@ -19,12 +19,12 @@ from uvos.tmnet.stages import MulticutSettings
 
 SUPERPIXEL = 8
 """The largest side of a superpixel's seed, in the network's pixels."""
-SURE = 0.25
+SEED_LOGIT = 0.25
 """The foreground logit beyond which a pixel may be part of a seed."""
-APART = 0.8
-"""The logit that two regions lose by being two: identities were trained on places mostly of one piece."""
+SEPARATION_BIAS = 0.8
+"""A logit taken off the affinity of two regions, since most pairs in training lay within one region."""
 CONTACT_WEIGHT = 0.4
-"""Of affinity against kinship, in the second multicut."""
+"""Of the affinity along a shared boundary against that of the identities, in the second multicut."""
 FRAGMENT, FRAGMENT_SUPPORT = 0.15, 1.5
 """A piece this much smaller than another is often its limb, and gains this logit whatever lies between."""
 SMALLEST = 4e-4
@@ -40,9 +40,9 @@ class Regions:
     """The mean logit."""
     identity: np.ndarray
 
-    def kinship(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def identity_affinity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Logits that pairs of regions are parts of one object, whether or not they touch."""
-        return distant_affinity(self.identity[first], self.identity[second]) - APART
+        return distant_affinity(self.identity[first], self.identity[second]) - SEPARATION_BIAS
 
 
 def describe(regions: np.ndarray, evidence: Evidence) -> Regions:
@@ -84,12 +84,12 @@ def boundaries(regions: np.ndarray, affinities: np.ndarray) -> tuple[np.ndarray,
 
 def cut_pieces(evidence: Evidence, settings: MulticutSettings) -> np.ndarray:
     """The first multicut: (H, W) connected pieces of moving objects, numbered from 1."""
-    sides = np.select([evidence.foreground > SURE, evidence.foreground < -SURE], [1, 2])
+    sides = np.select([evidence.foreground > SEED_LOGIT, evidence.foreground < -SEED_LOGIT], [1, 2])
     nodes = graph_nodes(evidence.affinities, sides, settings)
     regions = describe(nodes, evidence)
     pairs, length, affinity = boundaries(nodes, evidence.affinities)
     moving = regions.foreground[pairs].min(1) > 0
-    signed = affinity - logit(settings.cut_below) + moving * regions.kinship(*pairs.T)
+    signed = affinity - logit(settings.cut_below) + moving * regions.identity_affinity(*pairs.T)
 
     count = len(regions.area)
     to_background = np.stack([np.arange(count), np.full(count, count)], 1)
@@ -121,7 +121,7 @@ def join_pieces(pieces: np.ndarray, evidence: Evidence, settings: MulticutSettin
     first, second = np.add(np.triu_indices(count - 1, 1), 1)
     smaller, larger = np.sort([regions.area[first], regions.area[second]], 0)
     support = np.where(smaller < FRAGMENT * larger, FRAGMENT_SUPPORT, CONTACT_WEIGHT * contact[first, second])
-    signed = regions.kinship(first, second) + support - logit(settings.cut_below)
+    signed = regions.identity_affinity(first, second) + support - logit(settings.cut_below)
     costs = signed * smaller  # Or the slivers along a boundary, which take to both sides, would bridge it.
     objects = multicut(count - 1, np.stack([first, second], 1) - 1, costs, settings.solver)
     large = np.bincount(objects, regions.area[1:]) >= SMALLEST * pieces.size
@@ -130,6 +130,6 @@ def join_pieces(pieces: np.ndarray, evidence: Evidence, settings: MulticutSettin
 
 def find_objects(evidence: Evidence, settings: MulticutSettings) -> np.ndarray:
     """(H, W) objects, numbered from 1."""
-    if evidence.foreground.max() <= SURE:
+    if evidence.foreground.max() <= SEED_LOGIT:
         return np.zeros(evidence.foreground.shape, np.intp)
     return join_pieces(cut_pieces(evidence, settings), evidence, settings)

@@ -29,7 +29,8 @@ def _affinity(calibration: np.ndarray, first: np.ndarray, second: np.ndarray) ->
     return calibration[0] * cosine + calibration[1]
 
 
-def _means(regions: np.ndarray, embedding: np.ndarray) -> np.ndarray:
+def _sums(regions: np.ndarray, embedding: np.ndarray) -> np.ndarray:
+    """The embedding summed over each region. Cosines need no division by the area."""
     flat = regions.ravel()
     return csr_array((np.ones(flat.size, np.float32), (flat, np.arange(flat.size)))) @ embedding.reshape(
         flat.size, -1
@@ -45,10 +46,10 @@ def find_segments(
     bias = logit(settings.cut_below)
     segments = multicut(nodes.max() + 1, pairs, length * (affinity - bias), settings.solver)[nodes]
 
-    areas, means = np.bincount(segments.ravel()), _means(segments, embedding)
+    areas, sums = np.bincount(segments.ravel()), _sums(segments, embedding)
     kept = np.argsort(-areas, kind="stable")[:_MOST_SEGMENTS]
     first, second = np.triu_indices(len(kept), 1)
-    costs = (_affinity(calibration, means[kept[first]], means[kept[second]]) - bias) * areas[kept[second]]
+    costs = (_affinity(calibration, sums[kept[first]], sums[kept[second]]) - bias) * areas[kept[second]]
     clusters = np.zeros(len(areas), int)
     clusters[kept] = 1 + multicut(len(kept), np.stack([first, second], 1), costs, settings.solver)
     joined = clusters[segments]
@@ -65,10 +66,10 @@ def _detect(job: Job, settings: MulticutSettings, frame: int) -> Detections:
     if frame in job.frames:
         soft = cv2.GaussianBlur(np.where(objects > 0, 4, -4).astype(np.float32), (3, 3), 0.6)
         write_logits(job.out, "margin", frame, soft)
-    means = _means(objects, embedding)
+    sums = _sums(objects, embedding)
     return Detections(
         objects.astype(np.uint16),
-        (-_affinity(calibration, means[1:], means[0])).clip(0),
+        (-_affinity(calibration, sums[1:], sums[0])).clip(0),
         lambda *masks: float(_affinity(calibration, *(embedding[mask].mean(0) for mask in masks))),
     )
 

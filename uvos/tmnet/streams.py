@@ -31,12 +31,12 @@ class Residual(nn.Module):
 
 def thin_streams() -> tuple[Stream, Stream]:
     """Appearance and motion. They only have to add detail and motion to what DINOv2 knows."""
-    looks, moves = (16, 32, 128, 96), (16, 32, 48, 48)
-    appearance = [convolution(a, b, stride=2) for a, b in pairwise((3, *looks))]
-    motion = [nn.Sequential(convolution(a, b, stride=2), Residual(b)) for a, b in pairwise(moves)]
+    appearance_widths, motion_widths = (16, 32, 128, 96), (16, 32, 48, 48)
+    appearance = [convolution(a, b, stride=2) for a, b in pairwise((3, *appearance_widths))]
+    motion = [nn.Sequential(convolution(a, b, stride=2), Residual(b)) for a, b in pairwise(motion_widths)]
     return (
-        Stream(nn.ModuleList(appearance), looks),
-        Stream(nn.ModuleList([convolution(MOTION_PLANES, moves[0]), *motion]), moves),
+        Stream(nn.ModuleList(appearance), appearance_widths),
+        Stream(nn.ModuleList([convolution(MOTION_PLANES, motion_widths[0]), *motion]), motion_widths),
     )
 
 

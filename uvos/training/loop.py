@@ -18,16 +18,19 @@ from uvos.weights import load, record, save
 
 RESEARCH_ONLY = "Research and non-commercial use only, as the training data is."
 _CHECKPOINT_EVERY = 100
+"""Steps."""
+_GRADIENT_LIMIT = 5.0
+"""The norm that gradients are clipped to, so that one odd batch cannot swamp the momentum."""
 
 
 @dataclass(frozen=True)
-class Run:
-    """What a recipe is given."""
+class TrainingSetup:
+    """What a recipe is given: where to read and write, and the user's settings."""
 
     output: Path
     """The safetensors file to write."""
     folder: Path
-    """For the checkpoint and the loss log. A run that finds a checkpoint here goes on from it."""
+    """For the checkpoint and the loss log. Training resumes from a checkpoint that it finds here."""
     examples: Sequence[Path] = ()
     """Shards written by ``shards.build_shard``."""
     datasets: Mapping[str, Path] = field(default_factory=dict)
@@ -55,29 +58,28 @@ class Run:
 
 
 def warm_cosine(progress: float) -> float:
+    """A linear warm-up over the first 4% of the steps, times a cosine from 1 to 0.01."""
     return min(1.0, 0.02 + progress / 0.04) * (0.505 + 0.495 * math.cos(math.pi * progress))
 
 
 def fit(
-    run: Run,
+    setup: TrainingSetup,
     network: nn.Module,
     loss_of: Callable[[Any], Tensor],
     *,
     draw: Callable[[np.random.Generator], Any] | None = None,
     steps: int,
     optimiser: torch.optim.Optimizer,
-    schedule: Callable[[float], float] = warm_cosine,
-    gradient_limit: float = 5.0,
 ) -> int:
     """Minimise ``loss_of``, which draws its batch from the generator and runs in mixed precision.
 
     With ``draw``, other processes make the batches from the generator, and ``loss_of`` is given those.
-    Each step's randomness depends only on the seed and the step, so a resumed run ends with the same weights.
-    ``schedule`` maps progress in [0, 1) to a factor on the learning rates. Returns the number of steps.
+    Each step's randomness depends only on the seed and the step, so resumed training ends with the same weights.
+    Returns the number of steps.
     """
-    steps = run.steps or steps
+    steps = setup.steps or steps
     rates = [group["lr"] for group in optimiser.param_groups]
-    checkpoint = run.folder / "checkpoint.pt"
+    checkpoint = setup.folder / "checkpoint.pt"
     losses: list[float] = []
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=devices.device(), weights_only=True)
@@ -88,19 +90,19 @@ def fit(
     network.train()
     recent: list[Tensor] = []  # Reading a loss waits for the GPU, so they are read in bulk.
     remaining = range(len(losses), steps)
-    generators = [np.random.default_rng([run.seed, step]) for step in remaining]
+    generators = [np.random.default_rng([setup.seed, step]) for step in remaining]
     seeds = [int(generator.integers(2**31)) for generator in generators]
     batches = prepared(draw, generators) if draw else generators
-    bar = tqdm(remaining, run.output.stem, steps, initial=len(losses), mininterval=5)
+    bar = tqdm(remaining, setup.output.stem, steps, initial=len(losses), mininterval=5)
     for step, seed, batch in zip(bar, seeds, batches, strict=True):
         torch.manual_seed(seed)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * schedule(step / steps)
+            group["lr"] = rate * warm_cosine(step / steps)
         with devices.mixed_precision():
             loss = loss_of(batch)
         optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), gradient_limit)
+        nn.utils.clip_grad_norm_(network.parameters(), _GRADIENT_LIMIT)
         optimiser.step()
         recent.append(loss.detach())
         if (step + 1) % _CHECKPOINT_EVERY == 0 or step + 1 == steps:
@@ -113,6 +115,6 @@ def fit(
                     partial,
                 )
             rows = (f"{index},{value:.5f}\n" for index, value in enumerate(losses, 1))
-            (run.folder / "loss.csv").write_text("step,loss\n" + "".join(rows))
+            (setup.folder / "loss.csv").write_text("step,loss\n" + "".join(rows))
     network.eval()
     return steps

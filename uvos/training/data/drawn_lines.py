@@ -1,4 +1,4 @@
-"""Drawn lines: ropes, poles and rigging that an object carries along, and wires that it does not."""
+"""Drawn lines: ropes, poles and kite lines that an object carries along, and wires that it does not."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,10 @@ from uvos.training.data.animator.compositing import blend
 from uvos.training.data.animator.randomness import Random, log_uniform
 
 _FRACTION_BITS = 4
+_LEAST_SHIFT = 0.6
+"""Pixels. A line that moves less stays on the same pixels."""
+_LABELLED_COVER = 40
+"""Out of 255. It is low, since annotators mark a line wider than it is."""
 _IN_PLACE = np.zeros(2)
 _ALONG = np.linspace(0, 1, 12)[:, None]
 
@@ -23,14 +27,14 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Rigging:
+class LineBundle:
     """Lines of one colour that move together."""
 
     lines: list[Line]
     colour: np.ndarray
     blur: float
-    sheen: np.ndarray
-    """A small map of opacity to stretch over the picture: lines fade in and out, and chains have links."""
+    opacity_map: np.ndarray
+    """A small map to stretch over the picture: lines fade in and out, and chains have links."""
     drift: np.ndarray
     """Pixels a frame."""
     swing: float
@@ -42,7 +46,7 @@ class Rigging:
             line.path + (line.path - line.path[0]) @ turn + shift + time * self.drift for line in self.lines
         ]
 
-    def shifting(self, time: int, travel: np.ndarray) -> Rigging:
+    def shifting(self, time: int, travel: np.ndarray) -> LineBundle:
         """Those of the lines that are seen to have moved by ``time``: sideways, not along themselves."""
 
         def sideways(line: Line, later: np.ndarray) -> float:
@@ -50,7 +54,7 @@ class Rigging:
             return np.abs((later - line.path) @ (down, -across)).mean() / np.hypot(across, down)
 
         pairs = zip(self.lines, self._paths(time, travel), strict=True)
-        return replace(self, lines=[line for line, later in pairs if sideways(line, later) > 0.6])
+        return replace(self, lines=[line for line, later in pairs if sideways(line, later) > _LEAST_SHIFT])
 
     def paint(
         self,
@@ -65,7 +69,7 @@ class Rigging:
             _trace(cover, path, round(255 * line.opacity), line.width)
         alpha = (
             cv2.GaussianBlur(cover * np.logical_not(hidden), (5, 5), self.blur)
-            * resize(self.sheen, cover.shape)
+            * resize(self.opacity_map, cover.shape)
             / 255
         )
         colour = self.colour if picture.ndim == 3 else self.colour @ (0.299, 0.587, 0.114)
@@ -76,7 +80,7 @@ class Rigging:
         marked = np.zeros(shape[:2], np.uint8)
         for line, path in zip(self.lines, self._paths(0, shift), strict=True):
             _trace(marked, path, 255, line.width)
-        return marked > 40
+        return marked > _LABELLED_COVER
 
 
 def _trace(canvas: np.ndarray, path: np.ndarray, value: int, width: int) -> None:
@@ -84,7 +88,7 @@ def _trace(canvas: np.ndarray, path: np.ndarray, value: int, width: int) -> None
     cv2.polylines(canvas, [points], False, value, width, cv2.LINE_AA, _FRACTION_BITS)
 
 
-def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: Random) -> Rigging:
+def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: Random) -> LineBundle:
     width = int(random.choice([1] * 8 + [2, 2, 3, 4])) if len(paths) < 5 else 1
     opacity = log_uniform(random, 0.13 if width == 1 else 0.5, 1)
     lines = [Line(path, width, opacity * random.uniform(0.55, 1)) for path in paths]
@@ -92,8 +96,8 @@ def _styled(paths: list[np.ndarray], drift: np.ndarray, swing: float, random: Ra
         lines.append(Line(paths[0][random.integers(4) :][:2], int(random.integers(2, 6)), 1))
     colour = random.choice([15, 50, 200, 245]) + random.normal(0, random.choice([8, 25, 90]), 3)
     cells = int(random.choice([4, 10, 30, 100]))
-    sheen = random.uniform(random.uniform(0.2, 1), 1.1, (cells, cells)).clip(max=1).astype(np.float32)
-    return Rigging(lines, colour.clip(0, 255), random.uniform(0.2, 0.9), sheen, drift, swing)
+    opacity_map = random.uniform(random.uniform(0.2, 1), 1.1, (cells, cells)).clip(max=1).astype(np.float32)
+    return LineBundle(lines, colour.clip(0, 255), random.uniform(0.2, 0.9), opacity_map, drift, swing)
 
 
 def _path(start: np.ndarray, angle: float, length: float, sag: float) -> np.ndarray:
@@ -101,8 +105,8 @@ def _path(start: np.ndarray, angle: float, length: float, sag: float) -> np.ndar
     return start + length * _ALONG * (np.array([np.sin(angle), -np.cos(angle)]) + sag * (1 - _ALONG) * (0, 1))
 
 
-def fan(start: np.ndarray, pace: float, random: Random, longest: float = 700) -> Rigging:
-    """Lines from about one point, more often upwards, of which some fork. They sway at about ``pace``."""
+def fan(start: np.ndarray, speed: float, random: Random, longest: float = 700) -> LineBundle:
+    """Lines from about one point, more often upwards, of which some fork. They sway at about ``speed``."""
     heading, spread = random.normal(0, 1.3), random.uniform(0.02, 0.3)
     length, sag = longest * np.exp(-random.uniform(0, 2)), random.exponential(0.05)
     paths = [
@@ -114,18 +118,18 @@ def fan(start: np.ndarray, pace: float, random: Random, longest: float = 700) ->
             across, down = path[-1] - path[0]
             angle = np.arctan2(across, -down) + random.normal(0, 0.12)
             paths.append(_path(path[random.integers(1, 6)], angle, 0.7 * length, sag))
-    return _styled(paths, random.normal(0, 0.3 * pace, 2), random.normal(0, 0.004 * pace), random)
+    return _styled(paths, random.normal(0, 0.3 * speed, 2), random.normal(0, 0.004 * speed), random)
 
 
-def wires(through: np.ndarray, pace: float, random: Random) -> Rigging:
-    """Parallel lines that cross the whole picture, and slide at about ``pace``."""
+def wires(through: np.ndarray, speed: float, random: Random) -> LineBundle:
+    """Parallel lines that cross the whole picture, and slide at about ``speed``."""
     angle, spacing = random.uniform(0, np.pi), random.normal(0, 25, 2)
     half = _path(np.zeros(2), angle, 900, 0)[-1]
     paths = [_path(through - half + wire * spacing, angle, 1800, 0) for wire in range(random.integers(1, 6))]
-    return _styled(paths, random.normal(0, pace * np.array([1, 0.4])), 0, random)
+    return _styled(paths, random.normal(0, speed * np.array([1, 0.4])), 0, random)
 
 
-def markings(through: np.ndarray, random: Random) -> Rigging:
+def markings(through: np.ndarray, random: Random) -> LineBundle:
     """Bold lines and arcs on a floor. A bare floor misleads the camera fit, so they seem to slide."""
     lines, width = [], int(random.integers(1, 6))
     for _ in range(random.integers(1, 4)):
@@ -138,10 +142,10 @@ def markings(through: np.ndarray, random: Random) -> Rigging:
             path = point + circle - circle[0]
         lines.append(Line(path, width, random.uniform(0.6, 1)))
     colour = (random.choice([30, 240, 240]) + random.normal(0, 25, 3)).clip(0, 255)
-    return Rigging(lines, colour, 0.6, np.ones((1, 1), np.float32), random.normal(0, 2, 2), 0)
+    return LineBundle(lines, colour, 0.6, np.ones((1, 1), np.float32), random.normal(0, 2, 2), 0)
 
 
-def ripples(waterline: np.ndarray, random: Random) -> list[Rigging]:
+def ripples(waterline: np.ndarray, random: Random) -> list[LineBundle]:
     """A swimmer's wake: wavy crests that spread from ``waterline``, each beside its dark trough."""
     along, side = np.linspace(0, 1, 60)[:, None], random.choice([-1, 1])
     crests = []
@@ -155,9 +159,11 @@ def ripples(waterline: np.ndarray, random: Random) -> list[Rigging]:
         bend = random.normal(0, 14) * along[:, 0] ** 2
         path = waterline + random.normal(0, (25, 12)) + along * reach + np.outer(wave + bend, (0, 1))
         crests.append(Line(path, int(random.choice([1, 1, 2, 3])), random.uniform(0.15, 0.8)))
-    sheen = random.uniform(0, 1.2, (30, 12)).clip(max=1).astype(np.float32)
+    opacity_map = random.uniform(0, 1.2, (30, 12)).clip(max=1).astype(np.float32)
     blur, drift = random.uniform(0.5, 1.6), random.normal(0, (1, 0.7))
-    light = Rigging(crests, random.uniform(170, 230) + random.uniform(-15, 15, 3), blur, sheen, drift, 0)
+    light = LineBundle(
+        crests, random.uniform(170, 230) + random.uniform(-15, 15, 3), blur, opacity_map, drift, 0
+    )
     troughs = [replace(line, path=np.add(line.path, (0, line.width + 1))) for line in crests]
     dark = replace(light, lines=troughs, colour=random.uniform(10, 50, 3))
     return [[dark, light], [light], [dark]][random.choice([0, 0, 1, 2])]

@@ -17,6 +17,8 @@ from uvos.cues.fields import unpack_flow
 from uvos.io.frames import unpack_image
 from uvos.training.data.photographs.animation import REACH
 
+_FILMED_SHARE = 0.36
+"""Of the samples. DAVIS has the only real motion, but few objects."""
 _JOINT_LABELS = {
     *("bmx-bumps", "horsejump-low", "motocross-bumps", "motorbike", "scooter-gray", "stroller", "train"),
     *("hockey", "kite-walk", "paragliding", "surf", "swing", "tennis"),
@@ -107,11 +109,11 @@ def read_examples(shards: Sequence[Path]) -> list[Example]:
     return [Example(group) for shard in shards for group in h5py.File(shard, locking=False).values()]
 
 
-def sampling_odds(sequences: Sequence[str], filmed_share: float = 0.36) -> np.ndarray:
-    """Filmed sequences count alike whatever their length, and share ``filmed_share``. "" is not filmed."""
+def sampling_probabilities(sequences: Sequence[str], filmed_share: float = _FILMED_SHARE) -> np.ndarray:
+    """Filmed sequences share ``filmed_share`` equally, whatever their length. Others have no name."""
     counts = Counter(sequences)
     filmed = len(counts.keys() - {""})
-    odds = np.array(
+    weights = np.array(
         [(filmed_share / filmed if name else 1 - filmed_share) / counts[name] for name in sequences]
     )
-    return odds / odds.sum()
+    return weights / weights.sum()

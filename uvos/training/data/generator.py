@@ -30,6 +30,8 @@ from uvos.training.data.sprites import Stock
 
 _TIMES = [*range(-1, -REACH - 1, -1), *range(1, REACH + 1)]
 """Of the frames that an example's flows point into."""
+_CROWD_SHARE, _WIRES_SHARE, _THIN_PARTS_SHARE = 0.27, 0.08, 0.1
+"""Of the photographs that can take each. The datasets themselves have almost none."""
 FlowModel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes filmed frames (RGB) or animated ones (grey, on the flow grid)."""
 
@@ -52,7 +54,9 @@ def flow_model(flownet2: Path | None) -> FlowModel:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RawExample:
+    """An ``Example`` in memory, before its features are computed."""
+
     source: str
     name: str
     held_back: bool
@@ -80,8 +84,8 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Studio:
-    """Makes examples."""
+class ExampleGenerator:
+    """Composes scenes, animates them and runs the flow model on them."""
 
     stock: Stock
     model: FlowModel
@@ -95,31 +99,35 @@ class Studio:
         )
         return Motion(before, after, movers)
 
-    def from_still(self, still: Still) -> Draft:
-        random, scene = self.random, scenes.stage_photo(still.read(), self.random)
+    def from_still(self, still: Still) -> RawExample:
+        random, scene = self.random, scenes.fit_photo(still.read(), self.random)
         # Only photographs whose labels are not worth keeping go behind a crowd.
-        if self.stock.people and (still.source == "duts" or not scene.layers) and random.random() < 0.27:
+        if (
+            self.stock.people
+            and (still.source == "duts" or not scene.layers)
+            and random.random() < _CROWD_SHARE
+        ):
             scene = crowds.performance(scene.backdrop, self.stock, random)
         else:
-            if random.random() < 0.08:
-                scenes.string_wires(scene, random)
+            if random.random() < _WIRES_SHARE:
+                scenes.add_wires(scene, random)
             count = int(random.choice([0, 0, 0, 1, 2, 3] if scene.layers else [1, 2, 3, 4]))
             scenes.populate(scene, self.stock.things, count, random)
-            if scene.layers and random.random() < 0.1:
-                scenes.tether(scene, random)
-        return Draft.of_scene(still.source, still.path.stem, still.held_back, scene, self.animate(scene))
+            if scene.layers and random.random() < _THIN_PARTS_SHARE:
+                scenes.attach_lines(scene, random)
+        return RawExample.of_scene(still.source, still.path.stem, still.held_back, scene, self.animate(scene))
 
-    def among_still_objects(self, scene: Scene) -> None:
+    def add_still_objects(self, scene: Scene) -> None:
         near = cv2.dilate(scene.layers[0].alpha, np.ones((25, 25), np.uint8))
         scenes.populate(scene, self.stock.things, int(self.random.integers(3)), self.random)
         scene.layers[1:] = [layer for layer in scene.layers[1:] if not (layer.alpha * near).any()]
 
-    def before_a_crowd(self, scene: Scene, flows: list[np.ndarray]) -> list[np.ndarray]:
+    def add_onlookers(self, scene: Scene, flows: list[np.ndarray]) -> list[np.ndarray]:
         """Adds onlookers to a filmed scene, and returns its flows with their swaying."""
-        crowds.gather_behind(scene, scene.layers[0], self.stock, self.random)
+        crowds.add_crowd_behind(scene, scene.layers[0], self.stock, self.random)
         alpha = resize(scene.layers[0].alpha, flows[0].shape)
         speed = animation.top_speed(residual(flows[0]), alpha)
-        sway = animation.fidgeting(scene.onlookers * (scene.labels() > 1), speed, self.random)
+        sway = animation.swaying(scene.onlookers * (scene.labels() > 1), speed, self.random)
         return [flow + sway(time) for flow, time in zip(flows, _TIMES, strict=True)]
 
     def with_pasted(self, change: np.ndarray, scene: Scene, slip: float) -> np.ndarray:
@@ -134,7 +142,7 @@ class Studio:
         pasted = change_map(picture, background, variation, change[-1])
         return np.where(resize_labels(scene.labels(), shape) > 1, pasted, change)
 
-    def from_davis(self, sequence: str, frames: list[Frame]) -> Iterator[Draft]:
+    def from_davis(self, sequence: str, frames: list[Frame]) -> Iterator[RawExample]:
         """Frames as filmed, or with objects that stand still in the real flow, or before a crowd."""
         images = [each.image() for each in frames]
         flow = cache(lambda frame, step: self.model(images[frame], images[frame + step]))
@@ -146,17 +154,19 @@ class Studio:
             flows = [
                 each for step in (-1, 1) for each in chain(flow(frame + step * k, step) for k in range(REACH))
             ]
-            draft = partial(Draft.of_scene, "davis", f"{sequence}/{frames[frame].picture.stem}", held_back)
+            draft = partial(
+                RawExample.of_scene, "davis", f"{sequence}/{frames[frame].picture.stem}", held_back
+            )
             plain, crowded = (
                 Scene(images[frame], [Layer(images[frame], mask, pasted=False)]) for _ in range(2)
             )
             if count % 2 and not held_back:
-                self.among_still_objects(plain)
+                self.add_still_objects(plain)
             yield draft(plain, _filmed(plain, flows), self.with_pasted(change[frame], plain, 0.4))
             if count % 4 == 1 and not held_back:
                 yield draft(plain, self.animate(plain))
             if (held_back or count % 2 == 0) and self.stock.people and mask.any():
-                flows = self.before_a_crowd(crowded, flows)
+                flows = self.add_onlookers(crowded, flows)
                 swaying = self.with_pasted(change[frame], crowded, 1)
                 yield draft(crowded, _filmed(crowded, flows), swaying)
 

@@ -17,7 +17,7 @@ from uvos.training.data.datasets.davis import train_sequences
 from uvos.training.data.datasets.stills import find_stills
 from uvos.training.data.footage import examples as footage
 from uvos.training.data.footage.recording import Backdrops
-from uvos.training.data.generator import Draft, FlowModel, Studio, flow_model
+from uvos.training.data.generator import ExampleGenerator, FlowModel, RawExample, flow_model
 from uvos.training.data.shard_names import SHARDS
 from uvos.training.data.sprites import Stock
 
@@ -25,20 +25,20 @@ _CLIPS = 220
 """Generated for each shard of footage, at most; and never more than there are photographs."""
 
 
-def _drafts(datasets: Mapping[str, Path], shard: str, model: FlowModel, seed: int) -> Iterator[Draft]:
+def _examples(datasets: Mapping[str, Path], shard: str, model: FlowModel, seed: int) -> Iterator[RawExample]:
     kind, _, number = shard.partition("-")
     share = slice(int(number), None, SHARDS[kind])
     random = np.random.default_rng([seed, *shard.encode()])
-    studio = Studio(Stock.for_training(datasets, random), model, random)
+    generator = ExampleGenerator(Stock.for_training(datasets, random), model, random)
     stills, sequences = find_stills(datasets), list(train_sequences(datasets["davis2016"]).items())[share]
     if kind == "photographs":
-        return map(studio.from_still, stills[share])
+        return map(generator.from_still, stills[share])
     if kind == "davis":
-        return chain.from_iterable(studio.from_davis(*sequence) for sequence in sequences)
+        return chain.from_iterable(generator.from_davis(*sequence) for sequence in sequences)
     backdrops = Backdrops.find(datasets)
     return chain(
-        *(footage.degraded(studio, *sequence) for sequence in sequences),
-        (footage.generated(studio, backdrops, index) for index in range(min(_CLIPS, len(stills)))),
+        *(footage.degraded(generator, *sequence) for sequence in sequences),
+        (footage.generated(generator, backdrops, index) for index in range(min(_CLIPS, len(stills)))),
     )
 
 
@@ -50,17 +50,21 @@ def build_shard(
     Flow is DIS, unless a ``flownet2`` checkpoint is given.
     """
     backbone = Backbone(FeatureSettings())
-    drafts = _drafts(datasets, shard, flow_model(flownet2), seed)
+    examples = _examples(datasets, shard, flow_model(flownet2), seed)
     with atomic(output) as unfinished, h5py.File(unfinished, "w", locking=False) as file:
-        for index, draft in enumerate(tqdm(drafts, output.stem, unit="example", mininterval=5)):
+        for index, example in enumerate(tqdm(examples, output.stem, unit="example", mininterval=5)):
             group = file.create_group(f"{index:06d}")
-            group.attrs.update(source=draft.source, name=draft.name, held_back=draft.held_back)
-            group.attrs.update(filmed=draft.filmed, crowded=draft.crowded)
-            group["image"] = pack_image(draft.image)
-            group["features"] = backbone([draft.image])[0]
-            group["movers"] = draft.motion.movers
-            flows = np.stack([pack_flow(flow) for flow in draft.motion.before + draft.motion.after])
-            for name, value in (("instances", draft.instances), ("flows", flows), ("change", draft.change)):
+            group.attrs.update(source=example.source, name=example.name, held_back=example.held_back)
+            group.attrs.update(filmed=example.filmed, crowded=example.crowded)
+            group["image"] = pack_image(example.image)
+            group["features"] = backbone([example.image])[0]
+            group["movers"] = example.motion.movers
+            flows = np.stack([pack_flow(flow) for flow in example.motion.before + example.motion.after])
+            for name, value in (
+                ("instances", example.instances),
+                ("flows", flows),
+                ("change", example.change),
+            ):
                 if value is not None:
                     group.create_dataset(
                         name, data=value, chunks=value.shape, compression="lzf", shuffle=True

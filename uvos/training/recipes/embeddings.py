@@ -25,8 +25,8 @@ from uvos.io.frames import resize, resize_labels
 from uvos.nn import devices
 from uvos.nn.losses import mask_loss
 from uvos.scoring.measures import jaccard
-from uvos.training.data.examples import Example, read_examples, sampling_odds
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.data.examples import Example, read_examples, sampling_probabilities
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 from uvos.training.muon import Muon
 
 STEPS = 2400
@@ -34,6 +34,7 @@ BATCH = 8
 CROPS = 4
 CROP_PATCHES = 8
 POINTS = 96
+"""Cells of each frame. Every pair is compared, so the cost grows with the square."""
 FILMED_SHARE = 0.25
 
 
@@ -64,8 +65,10 @@ def augment(sample: Sample, random: np.random.Generator) -> list[np.ndarray]:
 
 def choose_crops(cover: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """(CROPS, 2) top left patches of crops, most of them on an outline of the (h, w) cover."""
-    odds = (((cover > 0.05) & (cover < 0.95)) + 0.015).ravel()
-    centres = np.unravel_index(random.choice(odds.size, CROPS, p=odds / odds.sum()), cover.shape)
+    probabilities = (((cover > 0.05) & (cover < 0.95)) + 0.015).ravel()
+    centres = np.unravel_index(
+        random.choice(probabilities.size, CROPS, p=probabilities / probabilities.sum()), cover.shape
+    )
     corners = np.transpose(centres) - random.integers(2, CROP_PATCHES - 2, (CROPS, 2))
     return corners.clip(0, np.subtract(cover.shape, CROP_PATCHES))
 
@@ -87,8 +90,8 @@ def pair_loss(embeddings: Tensor, instances: Tensor) -> Tensor:
 
 def draw_points(instances: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Indices into flat labels, as many from a small instance as from a large one. Stuff is one instance."""
-    odds = 1 / (np.bincount(instances)[instances] + 0.005 * len(instances))
-    return random.choice(len(instances), POINTS, p=odds / odds.sum())
+    probabilities = 1 / (np.bincount(instances)[instances] + 0.005 * len(instances))
+    return random.choice(len(instances), POINTS, p=probabilities / probabilities.sum())
 
 
 def loss_on_cells(output: Tensor, instances: Tensor, cover: Tensor, random: np.random.Generator) -> Tensor:
@@ -141,21 +144,21 @@ def evaluate(head: EmbeddingHead, examples: list[Example]) -> dict[str, float]:
     return {source: round(100 * float(np.mean(values)), 1) for source, values in scores.items()}
 
 
-def train(run: Run) -> None:
-    examples = read_examples(run.examples)
+def train(setup: TrainingSetup) -> None:
+    examples = read_examples(setup.examples)
     samples = [prepare(example) for example in examples if not example.held_back]
-    odds = sampling_odds([sample.example.sequence for sample in samples], FILMED_SHARE)
-    head = run.network(EmbeddingHead)
+    probabilities = sampling_probabilities([sample.example.sequence for sample in samples], FILMED_SHARE)
+    head = setup.network(EmbeddingHead)
 
     def loss_of(random: np.random.Generator) -> Tensor:
-        chosen = random.choice(len(samples), BATCH, p=odds)
+        chosen = random.choice(len(samples), BATCH, p=probabilities)
         return batch_loss(head, [samples[index] for index in chosen], random)
 
-    steps = fit(run, head, loss_of, steps=STEPS, optimiser=Muon(head.parameters(), 3e-3))
-    run.save(
+    steps = fit(setup, head, loss_of, steps=STEPS, optimiser=Muon(head.parameters(), 3e-3))
+    setup.save(
         head,
         data=Counter(sample.example.source for sample in samples),
-        recipe=f"uvos.training.recipes.embeddings, {steps} steps of {BATCH}",
+        recipe=f"{__name__}: {steps} steps of {BATCH}",
         score={"held-back objectness J": evaluate(head, [each for each in examples if each.held_back])},
         licence=RESEARCH_ONLY,
         cues={},

@@ -12,10 +12,10 @@ from uvos.fusion.network import Inputs, MotionNetwork, Outputs, prepare
 from uvos.io.frames import resize, resize_labels
 from uvos.nn import devices
 from uvos.nn.losses import mask_loss
-from uvos.training.data.examples import Example, read_examples, sampling_odds
+from uvos.training.data.examples import Example, read_examples, sampling_probabilities
 from uvos.training.data.held_back import held_back_scores
-from uvos.training.data.samples.bank import Variation, load_bank
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.data.samples.bank import Augmentation, load_bank
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 from uvos.training.muon import Muon
 
 STEPS = 7000
@@ -29,6 +29,8 @@ _SHARES = {"filmed": 0.28, "animated": 0.25, "degraded": 0.09, "generated": 0.38
 _SMALL = 150
 """Cells of the logits. A mover under this size would be lost in the sum over its frame."""
 _SMALL_WEIGHT = 5
+_LEAST_CONTACT = 60
+"""Cells of the logits in which movers touch, for an example to count as one in which they meet."""
 
 
 def inputs_of(example: Example) -> Inputs:
@@ -45,7 +47,14 @@ def _arrays(example: Example) -> tuple[np.ndarray, ...]:
     objects = np.where(movers > 0, movers, instances)
     small = (np.bincount(movers.ravel()) < _SMALL)[movers] & (movers > 0)
     around = cv2.dilate(small.view(np.uint8), np.ones((5, 5), np.uint8))
-    return *inputs, objects, movers > 0, _contact(objects), around, np.array(_contact(movers).sum() > 60)
+    return (
+        *inputs,
+        objects,
+        movers > 0,
+        _contact(objects),
+        around,
+        np.array(_contact(movers).sum() > _LEAST_CONTACT),
+    )
 
 
 def _contact(labels: np.ndarray) -> np.ndarray:
@@ -85,31 +94,31 @@ def _loss(
     ).mean()
 
 
-def _odds(examples: Sequence[Example], meeting: np.ndarray) -> np.ndarray:
-    odds = sampling_odds([each.sequence if each.filmed else "" for each in examples])
-    odds *= [not each.held_back for each in examples]
+def _probabilities(examples: Sequence[Example], meeting: np.ndarray) -> np.ndarray:
+    probabilities = sampling_probabilities([each.sequence if each.filmed else "" for each in examples])
+    probabilities *= [not each.held_back for each in examples]
     # Objects seldom meet, and telling them apart there is the hardest thing to learn.
-    odds *= np.where(meeting, 4, 1)
+    probabilities *= np.where(meeting, 4, 1)
     kinds = np.array([each.kind for each in examples])
     for kind, share in _SHARES.items():
-        odds[kinds == kind] *= share / (odds[kinds == kind].sum() or 1)
-    return odds / odds.sum()
+        probabilities[kinds == kind] *= share / (probabilities[kinds == kind].sum() or 1)
+    return probabilities / probabilities.sum()
 
 
-def train(run: Run) -> None:
-    examples = read_examples(run.examples)
+def train(setup: TrainingSetup) -> None:
+    examples = read_examples(setup.examples)
     features, motion, image, change, *targets, meeting = load_bank(_arrays, examples)
     complete = devices.tensor(np.array([not (each.filmed or each.crowded) for each in examples]))
-    odds = _odds(examples, devices.array(meeting))
-    network, size = run.network(MotionNetwork), run.batch or BATCH
+    probabilities = _probabilities(examples, devices.array(meeting))
+    network, size = setup.network(MotionNetwork), setup.batch or BATCH
 
     def loss_of(random: np.random.Generator) -> Tensor:
-        rows = devices.tensor(random.choice(len(examples), size, p=odds))
-        vary = Variation(rows, features.shape[1:3], _CROP)
+        rows = devices.tensor(random.choice(len(examples), size, p=probabilities))
+        augment = Augmentation(rows, features.shape[1:3], _CROP)
         outputs = network.on_tensors(
-            vary.crop(features), vary.motion(motion), vary.picture(image), vary.change(change)
+            augment.crop(features), augment.motion(motion), augment.picture(image), augment.change(change)
         )
-        objects, moving, contact, small = map(vary.crop, targets)
+        objects, moving, contact, small = map(augment.crop, targets)
         return _loss(outputs, objects, moving, contact, small, complete[rows])
 
     def mask(example: Example) -> np.ndarray:
@@ -118,14 +127,14 @@ def train(run: Run) -> None:
                 resize(devices.array(network([inputs_of(example)]).moving[0]), example.instances().shape) > 0
             )
 
-    optimiser = Muon(network.parameters(), 1.5e-3 if run.start_from else 3e-3)
-    steps = fit(run, network, loss_of, steps=STEPS, optimiser=optimiser)
+    optimiser = Muon(network.parameters(), 1.5e-3 if setup.start_from else 3e-3)
+    steps = fit(setup, network, loss_of, steps=STEPS, optimiser=optimiser)
     held_back = [each for each in examples if each.held_back]
-    run.save(
+    setup.save(
         network,
         data=sorted({each.source for each in examples}),
-        recipe=f"uvos.training.recipes.fusion: {steps} steps of {size} from {np.count_nonzero(odds)} examples",
+        recipe=f"{__name__}: {steps} steps of {size} from {np.count_nonzero(probabilities)} examples",
         score=held_back_scores(held_back, map(mask, held_back)),
         licence=RESEARCH_ONLY,
-        cues={"flow": run.flow},
+        cues={"flow": setup.flow},
     )

@@ -16,13 +16,13 @@ from uvos.nn import devices
 from uvos.tracking.appearance import mean_features
 from uvos.tracking.kinds import KINDS, most_probable
 from uvos.training.data.datasets.stills import Still, find_kind, read_rgb
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 
 STEPS = 1500
 _MOST_PHOTOGRAPHS = 1500
 _SMALLEST = 1e-3
 """The share of its photograph that an object must cover: about one patch."""
-_DECAY = 1e-5
+_WEIGHT_DECAY = 1e-5
 
 
 def _objects(photographs: Sequence[tuple[Still, ...]], backbone: Backbone, grey: bool) -> tuple[Tensor, ...]:
@@ -39,27 +39,27 @@ def _objects(photographs: Sequence[tuple[Still, ...]], backbone: Backbone, grey:
     return devices.tensor(rows), devices.tensor(np.array(kinds, np.int64))
 
 
-def train(run: Run) -> None:
-    photographs = list(zip(*(find_kind(run.datasets, kind) for kind in KINDS), strict=True))
+def train(setup: TrainingSetup) -> None:
+    photographs = list(zip(*(find_kind(setup.datasets, kind) for kind in KINDS), strict=True))
     photographs = photographs[:: 1 + len(photographs) // _MOST_PHOTOGRAPHS]
     used, held_back = ([each for each in photographs if each[0].held_back == held] for held in (False, True))
     backbone = Backbone(FeatureSettings())
     # Footage is often grey, and its objects are smaller than those of photographs.
     views = _objects(used, backbone, False), _objects(used, Backbone(FeatureSettings(patches=200)), True)
     features, kinds = map(torch.cat, zip(*views, strict=True))
-    layer = run.network(lambda: nn.Linear(FEATURE_CHANNELS, len(KINDS)))
+    layer = setup.network(lambda: nn.Linear(FEATURE_CHANNELS, len(KINDS)))
 
     def loss_of(_: np.random.Generator) -> Tensor:
         with devices.full_precision():
-            return F.cross_entropy(layer(features), kinds) + _DECAY * layer.weight.square().sum()
+            return F.cross_entropy(layer(features), kinds) + _WEIGHT_DECAY * layer.weight.square().sum()
 
-    steps = fit(run, layer, loss_of, steps=STEPS, optimiser=torch.optim.Adam(layer.parameters(), 0.1))
+    steps = fit(setup, layer, loss_of, steps=STEPS, optimiser=torch.optim.Adam(layer.parameters(), 0.1))
     tested, true = _objects(held_back, backbone, False)
     right = most_probable(devices.array(layer(tested))) == devices.array(true)
-    run.save(
+    setup.save(
         layer,
         data=sorted({stills[0].source for stills in photographs}),
-        recipe=f"uvos.training.recipes.kinds: {steps} steps on {len(kinds)} views of objects in {len(used)} pictures",
+        recipe=f"{__name__}: {steps} steps on {len(kinds)} views of objects in {len(used)} pictures",
         score={"held-back objects, and how many have the right kind": [len(right), int(right.sum())]},
         licence=RESEARCH_ONLY,
     )

@@ -16,8 +16,8 @@ from uvos.training.data.datasets.davis import train_sequences
 from uvos.training.data.datasets.stills import Still, find_stills
 from uvos.training.data.held_back import HELD_BACK
 from uvos.training.data.samples.lines import sample
-from uvos.training.data.samples.triplets import Film, animated
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.data.samples.triplets import FilmedSequence, animated
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 from uvos.training.muon import Muon
 from uvos.training.workers import prepared
 
@@ -31,16 +31,16 @@ _SMOOTHING = 100
 
 
 def _draw(
-    films: Sequence[Film], stills: Sequence[Still], size: int, random: np.random.Generator
+    filmed: Sequence[FilmedSequence], stills: Sequence[Still], size: int, random: np.random.Generator
 ) -> list[Tensor]:
-    """Each take gives two samples, as reading it costs as much as drawing on it."""
+    """Each triplet gives two samples, as reading it costs as much as drawing on it."""
     samples: list[list[np.ndarray]] = []
     while len(samples) < size:
         if stills and random.random() < _ANIMATED_SHARE:
-            take = animated(stills[int(random.integers(len(stills)))], random)
+            triplet = animated(stills[int(random.integers(len(stills)))], random)
         else:
-            take = films[int(random.integers(len(films)))].take(random)
-        samples += filter(None, [sample(take, random), sample(take, random)])
+            triplet = filmed[int(random.integers(len(filmed)))].triplet(random)
+        samples += filter(None, [sample(triplet, random), sample(triplet, random)])
     return [torch.from_numpy(np.stack(parts)) for parts in zip(*samples[:size], strict=True)]
 
 
@@ -53,20 +53,20 @@ def _loss(logits: Tensor, target: Tensor) -> Tensor:
     return 20 * entropy + 1 - overlap[0]
 
 
-def train(run: Run) -> None:
-    sequences, size = train_sequences(run.datasets["davis2016"]), run.batch or BATCH
-    films = dict(zip(sequences, prepared(Film.measure, list(sequences.values())), strict=True))
-    held_back = [films.pop(name) for name in HELD_BACK if name in films]
-    stills = [each for each in find_stills(run.datasets) if not each.held_back]
-    network = run.network(LineNetwork)
+def train(setup: TrainingSetup) -> None:
+    sequences, size = train_sequences(setup.datasets["davis2016"]), setup.batch or BATCH
+    filmed = dict(zip(sequences, prepared(FilmedSequence.measure, list(sequences.values())), strict=True))
+    held_back = [filmed.pop(name) for name in HELD_BACK if name in filmed]
+    stills = [each for each in find_stills(setup.datasets) if not each.held_back]
+    network = setup.network(LineNetwork)
 
     def loss_of(batch: list[Tensor]) -> Tensor:
         detail, context, target = (part.to(devices.device()) for part in batch)
         return _loss(network(detail, context), target)
 
-    draw = partial(_draw, list(films.values()), stills, size)
-    optimiser = Muon(network.parameters(), 2e-3 if run.start_from else 3e-3)
-    steps = fit(run, network, loss_of, draw=draw, steps=STEPS, optimiser=optimiser)
+    draw = partial(_draw, list(filmed.values()), stills, size)
+    optimiser = Muon(network.parameters(), 2e-3 if setup.start_from else 3e-3)
+    steps = fit(setup, network, loss_of, draw=draw, steps=STEPS, optimiser=optimiser)
     score = {}
     if held_back:
         *inputs, target = _draw(held_back, [], _SCORED_SAMPLES, np.random.default_rng(0))
@@ -74,10 +74,10 @@ def train(run: Run) -> None:
             found = network(*(part.to(devices.device()) for part in inputs)).cpu() > 0
         overlap = jaccard((target > 0).numpy(), (found & (target >= 0)).numpy())
         score["J of thin parts, real and drawn, in held-back frames"] = round(100 * overlap, 1)
-    run.save(
+    setup.save(
         network,
         data=["davis", *sorted({each.source for each in stills})],
-        recipe=f"uvos.training.recipes.lines: {steps} steps of {size} from {len(films)} clips, {len(stills)} stills",
+        recipe=f"{__name__}: {steps} steps of {size} from {len(filmed)} clips, {len(stills)} stills",
         score=score,
         licence=RESEARCH_ONLY,
         cues={"flow": "dis"},

@@ -19,10 +19,10 @@ from uvos.models import SAM2_TINY
 from uvos.nn import devices
 from uvos.nn.losses import boundary_errors, mask_loss
 from uvos.nn.quantisation import quantised
-from uvos.training.data.examples import Example, read_examples, sampling_odds
+from uvos.training.data.examples import Example, read_examples, sampling_probabilities
 from uvos.training.data.held_back import held_back_scores
-from uvos.training.data.samples.outlines import SIDE, Views, stacked, view
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.data.samples.outlines import SIDE, Batch, sample, stacked
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 from uvos.training.recipes.fusion import inputs_of
 
 STEPS = 10000
@@ -52,38 +52,38 @@ def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
     return mask_loss(logits, truth) + 0.4 * errors.sum((1, 2)) / (weight.sum((1, 2)) + _SHORT_OUTLINE)
 
 
-def train(run: Run) -> None:
+def train(setup: TrainingSetup) -> None:
     # COCO's polygons are coarser than SAM's own outlines, so they stay out.
-    examples = [example for example in read_examples(run.examples) if example.source != "coco"]
-    roughs = _motion_logits(examples, weights.load(MotionNetwork(), run.weights["fusion"]))
-    odds = sampling_odds([example.sequence for example in examples], _FILMED_SHARE)
-    odds *= [not example.held_back for example in examples]
-    odds /= odds.sum()
-    sam, size = load_sam(), run.batch or BATCH
-    encoder, outliner = Encoder(sam), run.network(lambda: Outliner(sam))
+    examples = [example for example in read_examples(setup.examples) if example.source != "coco"]
+    roughs = _motion_logits(examples, weights.load(MotionNetwork(), setup.weights["fusion"]))
+    probabilities = sampling_probabilities([example.sequence for example in examples], _FILMED_SHARE)
+    probabilities *= [not example.held_back for example in examples]
+    probabilities /= probabilities.sum()
+    sam, size = load_sam(), setup.batch or BATCH
+    encoder, outliner = Encoder(sam), setup.network(lambda: Outliner(sam))
 
-    def draw(random: np.random.Generator) -> Views:
-        views: list[list[np.ndarray]] = []
-        while len(views) < size:
-            row = random.choice(len(examples), p=odds)
-            views += filter(None, [view(examples[row], roughs[row], random)])
-        return stacked(views)
+    def draw(random: np.random.Generator) -> Batch:
+        samples: list[list[np.ndarray]] = []
+        while len(samples) < size:
+            row = random.choice(len(examples), p=probabilities)
+            samples += filter(None, [sample(examples[row], roughs[row], random)])
+        return stacked(samples)
 
-    def outlined(views: Views) -> Tensor:
+    def outlined(samples: Batch) -> Tensor:
         with torch.no_grad():
-            encoding = encoder(views.crops.numpy())
-        return outliner(*(part.to(devices.device()) for part in views[:3]), encoding)
+            encoding = encoder(samples.crops.numpy())
+        return outliner(*(part.to(devices.device()) for part in samples[:3]), encoding)
 
-    def loss_of(views: Views) -> Tensor:
-        return _outline_loss(outlined(views), views.truth.to(devices.device()) / 255).mean()
+    def loss_of(samples: Batch) -> Tensor:
+        return _outline_loss(outlined(samples), samples.truth.to(devices.device()) / 255).mean()
 
     groups = [
-        {"params": outliner.decoder.parameters(), "lr": 4e-5 if run.start_from else 6e-5},
+        {"params": outliner.decoder.parameters(), "lr": 4e-5 if setup.start_from else 6e-5},
         {"params": [*outliner.inlets.parameters(), *outliner.detail.parameters()], "lr": 2e-3},
     ]
     outliner.prompts.requires_grad_(False)
     steps = fit(
-        run, outliner, loss_of, draw=draw, steps=STEPS, optimiser=torch.optim.AdamW(groups, fused=True)
+        setup, outliner, loss_of, draw=draw, steps=STEPS, optimiser=torch.optim.AdamW(groups, fused=True)
     )
 
     def predicted_mask(row: int) -> np.ndarray:
@@ -98,11 +98,11 @@ def train(run: Run) -> None:
         return rough > 0
 
     held_back = [row for row, example in enumerate(examples) if example.held_back and example.filmed]
-    run.save(
+    setup.save(
         outliner,
         data=sorted({example.source for example in examples}),
-        recipe=f"uvos.training.recipes.outlines: {steps} steps of {size} from {np.count_nonzero(odds)} examples",
+        recipe=f"{__name__}: {steps} steps of {size} from {np.count_nonzero(probabilities)} examples",
         score=held_back_scores([examples[row] for row in held_back], map(predicted_mask, held_back)),
         licence=f"{RESEARCH_ONLY} Derived from {SAM2_TINY.name} (Meta, Apache-2.0).",
-        cues={"flow": run.flow},
+        cues={"flow": setup.flow},
     )

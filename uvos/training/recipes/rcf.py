@@ -9,7 +9,7 @@ from uvos.cues.rcf import COMPACT, RCF
 from uvos.io.frames import resize
 from uvos.nn import devices
 from uvos.training.data.datasets.bsds import Photograph, photographs
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 
 STEPS = 9000
 BATCH = 6
@@ -52,11 +52,11 @@ def edge_loss(logits: Tensor, votes: Tensor) -> Tensor:
     return losses[:-1].mean() + losses[-1]
 
 
-def train(run: Run) -> None:
-    root = run.datasets["bsds500"]
+def train(setup: TrainingSetup) -> None:
+    root = setup.datasets["bsds500"]
     photos = [*photographs(root, "train"), *photographs(root, "val")]
     pictures = [rescaled(photo, scale) for photo in photos for scale in SCALES]
-    network = run.network(lambda: RCF(COMPACT))
+    network = setup.network(lambda: RCF(COMPACT))
 
     def loss_of(generator: np.random.Generator) -> Tensor:
         chosen = generator.integers(len(pictures), size=BATCH)
@@ -64,11 +64,11 @@ def train(run: Run) -> None:
         return edge_loss(network(crops[..., :3].contiguous()), crops[:, None, ..., 3] / 255)
 
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
-    steps = fit(run, network, loss_of, steps=STEPS, optimiser=optimiser)
-    run.save(
+    steps = fit(setup, network, loss_of, steps=STEPS, optimiser=optimiser)
+    setup.save(
         network,
         data=f"BSDS500 train and val, {len(photos)} images (Arbelaez et al. 2011)",
-        recipe=f"uvos.training.recipes.rcf: {steps} steps of {BATCH} crops of {CROP} px, AdamW at {RATE}",
+        recipe=f"{__name__}: {steps} steps of {BATCH} crops of {CROP} px, AdamW at {RATE}",
         score="not measured in training; benchmarks/edges.py gives it",
         licence=RESEARCH_ONLY,
     )

@@ -13,7 +13,7 @@ from uvos.fusion.riders import KINDS
 from uvos.io.frames import resize
 from uvos.nn import devices
 from uvos.training.data.datasets.stills import Still, find_mounts, find_people, read_rgb
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 
 STEPS = 1500
 BATCH = 2048
@@ -36,20 +36,22 @@ def _patches(pairs: list[tuple[Still, Still]], backbone: Backbone) -> tuple[Tens
     return devices.tensor(rows[0]), devices.tensor(rows[1])
 
 
-def train(run: Run) -> None:
-    pairs = list(zip(find_people(run.datasets), find_mounts(run.datasets), strict=True))
+def train(setup: TrainingSetup) -> None:
+    pairs = list(zip(find_people(setup.datasets), find_mounts(setup.datasets), strict=True))
     pairs = pairs[:: 1 + len(pairs) // _MOST_PHOTOGRAPHS]
     backbone = Backbone(FeatureSettings(patches=_PATCHES))
     features, shares = _patches([pair for pair in pairs if not pair[0].held_back], backbone)
     # The layer is asked only about objects, and matters most where a person meets a mount.
-    odds = devices.array(0.15 + shares[:, 1:].sum(1) + 20 * shares[:, 1:].amin(1)).astype(float).cumsum()
-    layer = run.network(lambda: nn.Linear(FEATURE_CHANNELS, len(KINDS)))
+    cumulative = (
+        devices.array(0.15 + shares[:, 1:].sum(1) + 20 * shares[:, 1:].amin(1)).astype(float).cumsum()
+    )
+    layer = setup.network(lambda: nn.Linear(FEATURE_CHANNELS, len(KINDS)))
 
     def loss_of(random: np.random.Generator) -> Tensor:
-        rows = devices.tensor(odds.searchsorted(random.uniform(0, odds[-1], BATCH)))
+        rows = devices.tensor(cumulative.searchsorted(random.uniform(0, cumulative[-1], BATCH)))
         return F.cross_entropy(layer(features[rows] * FEATURE_STEP), shares[rows])
 
-    steps = fit(run, layer, loss_of, steps=STEPS, optimiser=torch.optim.AdamW(layer.parameters(), 3e-3))
+    steps = fit(setup, layer, loss_of, steps=STEPS, optimiser=torch.optim.AdamW(layer.parameters(), 3e-3))
     score = {}
     if held_back := [pair for pair in pairs if pair[0].held_back]:
         features, shares = _patches(held_back, backbone)
@@ -58,10 +60,10 @@ def train(run: Run) -> None:
             100 * right[shares[:, 0] < 0.5].float().mean().item(), 1
         )
     used = len(pairs) - len(held_back)
-    run.save(
+    setup.save(
         layer,
         data=sorted({still.source for still, _ in pairs}),
-        recipe=f"uvos.training.recipes.riders: {steps} steps of {BATCH} patches from {used} pictures",
+        recipe=f"{__name__}: {steps} steps of {BATCH} patches from {used} pictures",
         score=score,
         licence=RESEARCH_ONLY,
     )

@@ -18,10 +18,10 @@ from uvos.tmnet.inputs import Inputs
 from uvos.tmnet.loss import affinity_loss, geometry_weights, identity_loss, outline_loss, true_affinities
 from uvos.tmnet.network import TMNet, neighbours
 from uvos.tmnet.stages import NetworkSettings
-from uvos.training.data.examples import Example, read_examples, sampling_odds
+from uvos.training.data.examples import Example, read_examples, sampling_probabilities
 from uvos.training.data.held_back import held_back_scores
 from uvos.training.data.samples.tmnet import Samples, augmented, load_samples
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 from uvos.training.muon import Muon
 
 
@@ -40,7 +40,10 @@ SCHEDULES = {
     # The paper's, but for the steps.
     "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
 }
-_FILMED_SHARE = 0.36
+_WHOLE_FRAMES = 0.35
+"""The share of steps that see whole frames. Crops are cheap and varied, but attention must know both."""
+_CROP_SHARE = 0.72
+"""Of each side: half the area."""
 _DISTANCES = (2, 6, 18)
 """In cells of the embedding."""
 
@@ -49,9 +52,9 @@ def _neighbour_loss(logits: Tensor, labels: Tensor, weights: Tensor, trust: Tens
     truth, moving = true_affinities(labels, step), (labels[:, None] > 0).float()
     compared = logits.sigmoid(), truth, weights
     within = moving * torch.cat(neighbours(moving, step), 1)
-    believed = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
+    counted = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
     # Few boundaries lie between two moving objects, so those are balanced on their own as well.
-    return affinity_loss(*compared, believed) + 0.4 * affinity_loss(*compared, believed * within)
+    return affinity_loss(*compared, counted) + 0.4 * affinity_loss(*compared, counted * within)
 
 
 def _distant_loss(network: TMNet, embedding: Tensor, labels: Tensor, trust: Tensor) -> Tensor:
@@ -77,24 +80,24 @@ def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Te
     )
 
 
-def _starting_network(run: Run, settings: NetworkSettings) -> TMNet:
+def _starting_network(setup: TrainingSetup, settings: NetworkSettings) -> TMNet:
     """Fine-tuning may drop or add attention or refinement; the rest is taken over."""
-    if not run.start_from:
-        return run.network(lambda: TMNet(settings, pretrained=True))
-    trained = load_network(run.start_from, settings, may_differ={"attention", "refinement"})
-    network = replace(run, start_from=None).network(lambda: TMNet(settings))
+    if not setup.start_from:
+        return setup.network(lambda: TMNet(settings, pretrained=True))
+    trained = load_network(setup.start_from, settings, may_differ={"attention", "refinement"})
+    network = replace(setup, start_from=None).network(lambda: TMNet(settings))
     network.load_state_dict(trained.state_dict(), strict=False)
     return network
 
 
-def _odds(examples: Sequence[Example]) -> np.ndarray:
+def _probabilities(examples: Sequence[Example]) -> np.ndarray:
     """Objects that move as one, like a rider and a mount, are rare and hard to part: they count threefold."""
     sequences = [example.sequence if example.filmed else "" for example in examples]
     together = [
         example.separate and np.bincount(example.movers())[1:].max(initial=0) > 1 for example in examples
     ]
-    odds = sampling_odds(sequences, _FILMED_SHARE) * np.where(np.array(together), 3, 1)
-    return odds / odds.sum()
+    probabilities = sampling_probabilities(sequences) * np.where(np.array(together), 3, 1)
+    return probabilities / probabilities.sum()
 
 
 def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> dict[str, float]:
@@ -116,28 +119,30 @@ def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> di
     return held_back_scores(list(held_back.values()), masks)
 
 
-def train(run: Run, settings: NetworkSettings, edges: EdgeSettings) -> None:
-    network, schedule = _starting_network(run, settings), SCHEDULES[settings.backbone]
-    examples = read_examples(run.examples)
-    samples = load_samples(examples, settings, EdgeDetector(edges, run.weights))
+def train(setup: TrainingSetup, settings: NetworkSettings, edges: EdgeSettings) -> None:
+    network, schedule = _starting_network(setup, settings), SCHEDULES[settings.backbone]
+    examples = read_examples(setup.examples)
+    samples = load_samples(examples, settings, EdgeDetector(edges, setup.weights))
     used = np.flatnonzero([not example.held_back for example in examples])
-    batch, odds = run.batch or schedule.batch, _odds([examples[row] for row in used.tolist()])
+    batch, probabilities = (
+        setup.batch or schedule.batch,
+        _probabilities([examples[row] for row in used.tolist()]),
+    )
 
     def loss_of(random: np.random.Generator) -> Tensor:
-        # Crops are cheap and varied, but attention must also get used to whole frames.
-        share, count = (1, batch * 2 // 3 + 1) if random.random() < 0.35 else (0.72, batch)
-        chosen = devices.tensor(random.choice(used, count, p=odds))
+        share, count = (1, batch * 2 // 3 + 1) if random.random() < _WHOLE_FRAMES else (_CROP_SHARE, batch)
+        chosen = devices.tensor(random.choice(used, count, p=probabilities))
         return batch_loss(network, *augmented(samples, chosen, share), samples.trust[chosen])
 
-    rate = schedule.fine_tuning_rate if run.start_from else schedule.rate
+    rate = schedule.fine_tuning_rate if setup.start_from else schedule.rate
     optimiser = schedule.optimiser(network.parameters(), rate, weight_decay=schedule.weight_decay)
-    steps = fit(run, network, loss_of, steps=schedule.steps, optimiser=optimiser)
-    run.save(
+    steps = fit(setup, network, loss_of, steps=schedule.steps, optimiser=optimiser)
+    setup.save(
         network,
         settings=settings.model_dump(),
         data=sorted({example.source for example in examples}),
-        recipe=f"uvos.training.recipes.tmnet: {steps} steps of {batch} at {rate} on {len(used)} samples",
+        recipe=f"{__name__}: {steps} steps of {batch} at {rate} on {len(used)} samples",
         score=_scores(network, examples, samples),
         licence=RESEARCH_ONLY,
-        cues={"flow": run.flow, "edges": edges.model},
+        cues={"flow": setup.flow, "edges": edges.model},
     )

@@ -31,7 +31,7 @@ from uvos.training.data.footage.recording import Backdrops, Recording, random_sh
 from uvos.training.data.held_back import HELD_BACK
 from uvos.training.data.photographs.scenes import Photo
 from uvos.training.data.sprites import Stock
-from uvos.training.loop import RESEARCH_ONLY, Run, fit
+from uvos.training.loop import RESEARCH_ONLY, TrainingSetup, fit
 
 STEPS = 1500
 CLIPS = 90
@@ -46,7 +46,7 @@ _LEAST_PRECISION, _LEAST_RECALL = 0.5, 0.25
 """A true track lies mostly on movers. One that is only a scrap of a mover counts neither way."""
 _TESTED = 4
 """One pair of clips in this many is kept for the score: a sequence and its degraded copy stay together."""
-_DECAY = 2e-3
+_WEIGHT_DECAY = 2e-3
 
 
 def _clips(datasets: Mapping[str, Path], random: np.random.Generator) -> Iterator[list[Photo]]:
@@ -79,7 +79,7 @@ def _tracked(clip: list[Photo], weights: Mapping[str, Path]) -> Memory:
     return done["detections"]
 
 
-def _judged(clip: list[Photo], tracked: Memory) -> list[tuple[float, ...]]:
+def _labelled_tracks(clip: list[Photo], tracked: Memory) -> list[tuple[float, ...]]:
     """A row for each track: its ``Evidence``, and whether it was a moving object."""
     found = [tracked.get("detections", frame) for frame in range(len(clip))]
     finer = 2 * found[0].shape[0], 2 * found[0].shape[1]
@@ -109,31 +109,34 @@ def _table(clips: Iterable[list[tuple[float, ...]]]) -> torch.Tensor:
     return devices.tensor(rows.reshape(-1, len(Evidence._fields) + 1))
 
 
-def train(run: Run) -> None:
-    clips = tqdm(_clips(run.datasets, np.random.default_rng(run.seed)), "tracking", unit="clip")
-    rows = [_judged(clip, _tracked(clip, run.weights)) for clip in clips]
-    learnt, tested = (
+def train(setup: TrainingSetup) -> None:
+    clips = tqdm(_clips(setup.datasets, np.random.default_rng(setup.seed)), "tracking", unit="clip")
+    rows = [_labelled_tracks(clip, _tracked(clip, setup.weights)) for clip in clips]
+    training, held_back = (
         _table(clip for index, clip in enumerate(rows) if (index // 2 % _TESTED == 1) == test)
         for test in (False, True)
     )
-    if not len(learnt):
+    if not len(training):
         raise UserError(
-            f"{run.weights['fusion']}: found no track in any clip, so there is no verdict to learn"
+            f"{setup.weights['fusion']}: found no track in any clip, so there is no verdict to learn"
         )
-    layer = run.network(lambda: nn.Linear(len(Evidence._fields), 1))
+    layer = setup.network(lambda: nn.Linear(len(Evidence._fields), 1))
 
     def loss_of(_: np.random.Generator) -> torch.Tensor:
         with devices.full_precision():
-            error = F.binary_cross_entropy_with_logits(layer(learnt[:, :-1]), learnt[:, -1:])
-        return error + _DECAY * layer.weight.square().sum()
+            error = F.binary_cross_entropy_with_logits(layer(training[:, :-1]), training[:, -1:])
+        return error + _WEIGHT_DECAY * layer.weight.square().sum()
 
-    steps = fit(run, layer, loss_of, steps=STEPS, optimiser=torch.optim.Adam(layer.parameters(), 0.05))
-    confidence, true = devices.array(layer(tested[:, :-1]).sigmoid()[:, 0]), devices.array(tested[:, -1])
+    steps = fit(setup, layer, loss_of, steps=STEPS, optimiser=torch.optim.Adam(layer.parameters(), 0.05))
+    confidence, true = (
+        devices.array(layer(held_back[:, :-1]).sigmoid()[:, 0]),
+        devices.array(held_back[:, -1]),
+    )
     bands = np.digitize(confidence, [0.1, LIKELY, 0.9])
-    run.save(
+    setup.save(
         layer,
-        data=sorted(run.datasets),
-        recipe=f"uvos.training.recipes.verdict: {steps} steps on {len(learnt)} tracks",
+        data=sorted(setup.datasets),
+        recipe=f"{__name__}: {steps} steps on {len(training)} tracks",
         score={
             "held-back tracks, their mean confidence and the share that is true, by band of confidence": [
                 [

@@ -19,6 +19,13 @@ from uvos.training.data.animator.randomness import Random, log_uniform, smooth_n
 from uvos.training.data.photographs.scenes import SHAPE, Scene
 
 REACH = 3
+"""Frames before and after the picture: as far as any network's flows point."""
+_STATIC_SHARE = 0.14
+"""Of the scenes, in which nothing moves, so that a network may find nothing."""
+_SMALLEST_MOVER = 30
+"""Cells. Flow cannot resolve a smaller object."""
+_RIDING_CONTACT = 0.2
+"""The share of an object's rim that must touch another for the two to move as one."""
 _SHAPE = flow_shape(SHAPE)
 _GRID = pixel_grid(_SHAPE)
 
@@ -62,23 +69,25 @@ def top_speed(own_motion: np.ndarray, alpha: np.ndarray) -> float:
     return float(np.quantile(magnitude(own_motion[alpha >= alpha.max() / 2]), 0.8))
 
 
-def fidgeting(labels: np.ndarray, top_speed: float, random: Random) -> Callable[[int], np.ndarray]:
+def swaying(labels: np.ndarray, top_speed: float, random: Random) -> Callable[[int], np.ndarray]:
     """How far the labelled bystanders have swayed at each time, beside something that has ``top_speed``."""
     labels = cv2.dilate(resize_labels(labels, _SHAPE), np.ones((3, 3), np.uint8)).astype(int)
     pace = min(top_speed * random.uniform(0.04, 0.3), 1.5)
     count = int(labels.max()) + 1
-    vigour = (pace * random.exponential(0.6, count).clip(max=1.8) * (np.arange(count) > 0))[labels][..., None]
+    amplitude = (pace * random.exponential(0.6, count).clip(max=1.8) * (np.arange(count) > 0))[labels][
+        ..., None
+    ]
 
     def mode() -> np.ndarray:
         sway = (random.normal(size=(count, 2)) * (0.8, 0.4))[labels]
-        field = vigour * (sway + 0.7 * _noise(random, random.uniform(10, 35)))
+        field = amplitude * (sway + 0.7 * _noise(random, random.uniform(10, 35)))
         return cv2.blur(field.astype(np.float32), (5, 5))
 
     drift, turn, rate = mode(), mode(), random.uniform(0.15, 0.8)
     return lambda time: (drift * math.sin(rate * time) + turn * (1 - math.cos(rate * time))) / rate
 
 
-def _nearness(random: Random) -> np.ndarray:
+def _inverse_depth(random: Random) -> np.ndarray:
     """Inverse depth of a backdrop: ground that nears towards the bottom, with some things standing on it."""
     horizon = random.uniform(0, 0.6) * _SHAPE[0]
     ground = ((_GRID[..., 1] - horizon) / (_SHAPE[0] - horizon)).clip(0)
@@ -86,7 +95,7 @@ def _nearness(random: Random) -> np.ndarray:
     return (ground + relief * random.uniform(0, 0.25))[..., None]
 
 
-def _disturbance(random: Random) -> np.ndarray:
+def _dynamic_background(random: Random) -> np.ndarray:
     """Water, smoke or leaves: part of the backdrop drifts and churns."""
     region = _noise(random, 130, 1) + random.uniform(0, 3) * (_GRID[..., 1] / _SHAPE[0] - 0.6)
     churn = _noise(random, random.uniform(8, 40)) * 0.6 + _heading(random) * random.random()
@@ -96,20 +105,20 @@ def _disturbance(random: Random) -> np.ndarray:
 def _choose_movers(scene: Scene, alphas: list[np.ndarray], random: Random) -> np.ndarray:
     """For each label, the label of the object that it moves as, or 0. Riders mostly go with their mounts."""
     groups = np.zeros(scene.label_count, np.uint8)
-    if random.random() < 0.14:
+    if random.random() < _STATIC_SHARE:
         return groups
     share = 0.85 if len(alphas) == 1 else random.uniform(0.35, 0.75)
     for index, alpha in enumerate(alphas):
-        groups[index + 1] = (index + 1) * (random.random() < share and alpha.sum() > 30)
+        groups[index + 1] = (index + 1) * (random.random() < share and alpha.sum() > _SMALLEST_MOVER)
         if not scene.layers[index].pasted or random.random() < 0.3:
             rim = cv2.dilate(alpha, np.ones((5, 5), np.uint8))
             contact = [float((rim * other).sum()) for other in alphas[:index]]
-            if contact and max(contact) > 0.2 * float((rim - alpha).sum()):
+            if contact and max(contact) > _RIDING_CONTACT * float((rim - alpha).sum()):
                 groups[index + 1] = groups[np.argmax(contact) + 1]
     return groups
 
 
-def _without(backdrop: np.ndarray, holes: np.ndarray) -> np.ndarray:
+def _inpainted(backdrop: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """The backdrop with ``holes`` filled from their surroundings."""
     known = 1 - cv2.dilate(holes, np.ones((3, 3), np.uint8))
     blurred, weight = (cv2.blur(part, (41, 41)) for part in (backdrop * known, known))
@@ -124,7 +133,7 @@ def render(scene: Scene, random: Random) -> tuple[list[np.ndarray], np.ndarray]:
     own = {group: _own_velocity(alphas[group - 1], random, leads=len(moving) < 3) for group in moving}
     fastest = max((top_speed(own[group], alphas[group - 1]) for group in moving), default=0)
     bystanders = scene.labels() * (scene.onlookers.any() or random.random() < 0.4)
-    sway = fidgeting(bystanders * (groups[bystanders] == 0), fastest, random)
+    sway = swaying(bystanders * (groups[bystanders] == 0), fastest, random)
 
     pace = 0.0 if random.random() < 0.15 else log_uniform(random, 0.15, 8)
     camera = (
@@ -137,14 +146,14 @@ def render(scene: Scene, random: Random) -> tuple[list[np.ndarray], np.ndarray]:
     if pace and random.random() < 0.55:
         forwards = (_GRID - random.uniform(0.3, 0.7, 2) * _SHAPE[::-1]) / 200 * random.normal(0, 0.5)
         travel = (_heading(random) + forwards) * min(pace, 5) * random.uniform(0.3, 1)
-    nearness = _nearness(random)
-    ground = camera + travel * nearness + (_disturbance(random) if random.random() < 0.35 else 0)
+    inverse_depth = _inverse_depth(random)
+    ground = camera + travel * inverse_depth + (_dynamic_background(random) if random.random() < 0.35 else 0)
 
     holes = sum(
         (alpha for alpha, layer in zip(alphas, scene.layers, strict=True) if not layer.pasted),
         np.zeros(_SHAPE),
     )
-    backdrop = _without(halved_grey(scene.backdrop).astype(np.float32), holes.clip(0, 1).astype(np.float32))
+    backdrop = _inpainted(halved_grey(scene.backdrop).astype(np.float32), holes.clip(0, 1).astype(np.float32))
     layers: list[tuple[np.ndarray, np.ndarray, bool]] = []
     for layer, alpha, group in zip(scene.layers, alphas, groups[1:], strict=False):
         x, y, width, height = cv2.boundingRect(
@@ -152,7 +161,9 @@ def render(scene: Scene, random: Random) -> tuple[list[np.ndarray], np.ndarray]:
         )
         foot = max(0, y + height - 1)
         # An object is as near as the ground at its feet, so a still one slides against what lies behind it.
-        velocity = (camera + travel * nearness[foot, x + width // 2] + own.get(group, 0)).astype(np.float32)
+        velocity = (camera + travel * inverse_depth[foot, x + width // 2] + own.get(group, 0)).astype(
+            np.float32
+        )
         if group and random.random() < 0.35:
             flatten, lean = random.uniform(-0.5, 0.3), random.uniform(-0.9, 0.9)
             cast = np.array([[1, lean, -lean * foot], [0, flatten, (1 - flatten) * foot]])

@@ -8,10 +8,10 @@ from uvos.training.data.animator.geometry import shifted
 from uvos.training.data.photographs.scenes import SHAPE, Layer, Scene, paste
 from uvos.training.data.sprites import Sprite, Stock, pick
 
-_MOST = 24
+_MOST_ONLOOKERS = 24
 
 
-def gather(
+def add_crowd(
     scene: Scene, sprites: list[Sprite], height: float, feet: float, random: np.random.Generator
 ) -> None:
     """Stand rows of ``sprites`` on the backdrop. The front row is ``height`` tall, down to row ``feet``."""
@@ -21,7 +21,7 @@ def gather(
     label = 0
     for row in reversed(range(rows)):
         left = start - 10.0
-        while left < end and label < _MOST * (rows - row) // rows:
+        while left < end and label < _MOST_ONLOOKERS * (rows - row) // rows:
             sprite = pick(sprites, random)
             sprite = sprite.scaled(height * random.uniform(0.8, 1.1) / max(sprite.alpha.shape), random)
             tall, wide = sprite.alpha.shape
@@ -44,12 +44,12 @@ def _stamp(scene: Scene, sprite: Sprite, top: int, left: int, label: int) -> Non
         scene.onlookers[area.window][alpha > 0.5] = label
 
 
-def gather_behind(scene: Scene, layer: Layer, stock: Stock, random: np.random.Generator) -> None:
+def add_crowd_behind(scene: Scene, layer: Layer, stock: Stock, random: np.random.Generator) -> None:
     """A crowd, or now and then a herd or a car park, that ``layer`` stands in front of."""
     _, top, width, height = cv2.boundingRect((layer.alpha > 0.5).view(np.uint8))
     tall = float(np.clip(max(width, height) * random.uniform(0.45, 1.1), 70, 380))
     sprites = stock.people if random.random() < 0.85 else stock.things
-    gather(scene, sprites, tall, top + height * random.uniform(0.55, 1), random)
+    add_crowd(scene, sprites, tall, top + height * random.uniform(0.55, 1), random)
 
 
 def performance(backdrop: np.ndarray, stock: Stock, random: np.random.Generator) -> Scene:
@@ -60,5 +60,5 @@ def performance(backdrop: np.ndarray, stock: Stock, random: np.random.Generator)
         sprite = pick(stock.people if random.random() < 0.65 else stock.things, random)
         tilt = random.uniform(-180, 180) if random.random() < 0.3 else random.normal(0, 8)
         scene.layers.append(paste(sprite, random.uniform(90, 260), centre, tilt, random))
-    gather_behind(scene, scene.layers[-1], stock, random)
+    add_crowd_behind(scene, scene.layers[-1], stock, random)
     return scene

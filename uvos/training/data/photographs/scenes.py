@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from uvos.training.data import drawn_lines as rigging
+from uvos.training.data import drawn_lines
 from uvos.training.data.animator.compositing import blend, warp
 from uvos.training.data.animator.geometry import centred
 from uvos.training.data.animator.randomness import log_uniform
 from uvos.training.data.sprites import Sprite, largest, pick
 
 SHAPE = (480, 854)
+_SMALLEST_LAYER = 100
+"""Pixels. A smaller object stays part of the backdrop."""
+_SMALLEST_CARRIER = 600
+"""Pixels. Lines would outweigh a smaller object."""
 Photo = tuple[np.ndarray, np.ndarray]
 """An RGB picture and its instance labels."""
 
@@ -53,7 +57,7 @@ class Scene:
         return labels
 
 
-def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
+def fit_photo(photo: Photo, random: np.random.Generator) -> Scene:
     """Fit a photograph to ``SHAPE``, sometimes from afar, mirroring it to fill the frame."""
     image, labels = photo
     height, width = labels.shape
@@ -74,7 +78,9 @@ def stage_photo(photo: Photo, random: np.random.Generator) -> Scene:
         )
         original = np.isin(parts, parts[alpha > 0.5])
         groups = [mirrored * original, mirrored * ~original]
-        layers += [Layer(backdrop, group, pasted=False) for group in groups if (group > 0.5).sum() >= 100]
+        layers += [
+            Layer(backdrop, group, pasted=False) for group in groups if (group > 0.5).sum() >= _SMALLEST_LAYER
+        ]
     return Scene(backdrop, layers)
 
 
@@ -107,15 +113,15 @@ def populate(scene: Scene, sprites: list[Sprite], count: int, random: np.random.
         scene.layers.append(paste(sprite, size, centre, random.normal(0, 5), random))
 
 
-def tether(scene: Scene, random: np.random.Generator) -> None:
-    """Give the nearest object thin parts: a pole, a leash or rigging."""
+def attach_lines(scene: Scene, random: np.random.Generator) -> None:
+    """Give the nearest object thin parts: a pole, a leash or kite lines."""
     layer = scene.layers[-1]
-    if len(points := np.argwhere(body := layer.alpha > 0.5)) > 600:
-        lines = rigging.fan(random.choice(points)[::-1], 0, random, longest=4 * len(points) ** 0.5)
+    if len(points := np.argwhere(body := layer.alpha > 0.5)) > _SMALLEST_CARRIER:
+        lines = drawn_lines.fan(random.choice(points)[::-1], 0, random, longest=4 * len(points) ** 0.5)
         layer.image = lines.paint(scene.image(), hidden=body)
         layer.alpha = np.maximum(layer.alpha, lines.label(SHAPE))
 
 
-def string_wires(scene: Scene, random: np.random.Generator) -> None:
+def add_wires(scene: Scene, random: np.random.Generator) -> None:
     """Lines that belong to no object, though they may pass behind one."""
-    scene.backdrop = rigging.wires(random.uniform(0, SHAPE[::-1]), 0, random).paint(scene.backdrop)
+    scene.backdrop = drawn_lines.wires(random.uniform(0, SHAPE[::-1]), 0, random).paint(scene.backdrop)

@@ -15,7 +15,7 @@ from uvos.training.workers import prepared
 
 _LOADED_AT_ONCE = 32
 _MISSING_CHANGE, _WRONG_CHANGE = 0.1, 0.02
-"""Shares of the samples."""
+"""Shares of the samples whose change map is dropped, or swapped for another's."""
 
 
 def load_bank(
@@ -35,22 +35,22 @@ def load_bank(
     return columns
 
 
-def each(flags: Tensor, like: Tensor) -> Tensor:
+def per_sample(flags: Tensor, like: Tensor) -> Tensor:
     """One value for each sample, shaped to broadcast."""
     return flags.view(-1, *[1] * (like.ndim - 1))
 
 
-class Variation:
+class Augmentation:
     """For each ``chosen`` row, a crop of ``size`` patches in ``grid``, perhaps mirrored, perhaps reversed."""
 
     def __init__(self, chosen: Tensor, grid: Sequence[int], size: Sequence[int]) -> None:
         self.chosen, self.grid, self.size = chosen, grid, size
         self.top, self.left = (
-            (self.chance(1) * (side - kept + 1)).long() for side, kept in zip(grid, size, strict=True)
+            (self.uniform(1) * (side - kept + 1)).long() for side, kept in zip(grid, size, strict=True)
         )
-        self.mirrored, self.backwards = self.chance(1) < 0.5, self.chance(1) < 0.5
+        self.mirrored, self.backwards = self.uniform(1) < 0.5, self.uniform(1) < 0.5
 
-    def chance(self, *shape: int) -> Tensor:
+    def uniform(self, *shape: int) -> Tensor:
         return torch.rand(len(self.chosen), *shape, device=self.chosen.device)
 
     def crop(self, values: Tensor) -> Tensor:
@@ -64,17 +64,17 @@ class Variation:
     def motion(self, values: Tensor) -> Tensor:
         """The last axis holds ``motion_channels``: of flows back, then of as many onward."""
         motion = self.crop(values)
-        motion = motion.roll(motion.shape[-1] // 2, -1).where(each(self.backwards, motion), motion)
-        motion[..., ::MOTION_CHANNELS] *= each(1 - 2 * self.mirrored.char(), motion)
+        motion = motion.roll(motion.shape[-1] // 2, -1).where(per_sample(self.backwards, motion), motion)
+        motion[..., ::MOTION_CHANNELS] *= per_sample(1 - 2 * self.mirrored.char(), motion)
         return motion
 
     def change(self, values: Tensor) -> Tensor:
         """Now and then missing, or another sample's, so that a network does not lean on it blindly."""
-        change, draw = self.crop(values), self.chance(1, 1, 1)
+        change, draw = self.crop(values), self.uniform(1, 1, 1)
         return change.where(draw > _WRONG_CHANGE, change.roll(1, 0)) * (draw < 1 - _MISSING_CHANGE)
 
     def picture(self, values: Tensor) -> Tensor:
         """Recoloured too."""
-        image = self.crop(values).take_along_dim(self.chance(1, 1, 3).argsort(-1), -1)
-        lit = image * (0.7 + 0.6 * self.chance(1, 1, 1)) + 50 * (self.chance(1, 1, 3) - 0.5)
+        image = self.crop(values).take_along_dim(self.uniform(1, 1, 3).argsort(-1), -1)
+        lit = image * (0.7 + 0.6 * self.uniform(1, 1, 1)) + 50 * (self.uniform(1, 1, 3) - 0.5)
         return lit.clamp(0, 255).byte()

@@ -18,9 +18,13 @@ from uvos.training.data.examples import Example
 from uvos.training.data.samples import occluders
 
 SIDE = 448
+_SMALLEST = 50
+"""Pixels at half size. A smaller object has no outline worth learning."""
+_OCCLUDED_SHARE = 0.2
+"""Of the samples. Few labels in the datasets follow an occluder's gaps."""
 
 
-class Views(NamedTuple):
+class Batch(NamedTuple):
     """Crops of side S, each around one object. Tensors pass between processes without a copy."""
 
     crops: Tensor
@@ -30,9 +34,9 @@ class Views(NamedTuple):
     """(B, S, S) coverage, out of 255"""
 
 
-def _rough(logits: np.ndarray, truth: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def _rough(logits: np.ndarray, truth: np.ndarray, others: np.ndarray) -> np.ndarray:
     """An object's share of the logits. What the network wrongly joins to it stays, as it would in use."""
-    owners = resize_labels(np.where(truth, 1, 2 * rivals).astype(np.uint8), logits.shape)
+    owners = resize_labels(np.where(truth, 1, 2 * others).astype(np.uint8), logits.shape)
     _, blobs = cv2.connectedComponents(((logits > 0) & (owners != 2)).view(np.uint8))
     joined = np.isin(blobs, blobs[owners == 1]) & (blobs > 0)
     # What it misses altogether still gets a track, from other frames.
@@ -41,7 +45,7 @@ def _rough(logits: np.ndarray, truth: np.ndarray, rivals: np.ndarray) -> np.ndar
     return np.where(claimed, logits, np.float32(ABSENT))
 
 
-def _spoilt(rough: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _perturbed(rough: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The motion network has seen these examples; on new footage its outlines wander and it drops parts."""
 
     def noise(cells: int, channels: int = 1) -> np.ndarray:
@@ -59,7 +63,7 @@ def _choose_object(
 ) -> tuple[np.ndarray, np.ndarray, bool] | None:
     """Its mask, the mask of all objects like it, and whether it moves. A rider may come with the mount."""
     instances, movers = example.instances(), example.movers()
-    visible = np.flatnonzero(np.bincount(instances[::2, ::2].ravel())[1:] > 50) + 1
+    visible = np.flatnonzero(np.bincount(instances[::2, ::2].ravel())[1:] > _SMALLEST) + 1
     if not len(visible):
         return None
     label = random.choice(moving if len(moving := visible[movers[visible] > 0]) else visible)
@@ -73,7 +77,7 @@ def _occluded(
     image: np.ndarray, truth: np.ndarray, rough: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Now and then behind something too fine for the rough mask to do more than fade."""
-    if random.random() > 0.2:
+    if random.random() > _OCCLUDED_SHARE:
         return image, truth, rough
     front = (occluders.foliage if random.random() < 0.55 else occluders.bars)(image, truth, random)
     faded = rough - cv2.blur(front.alpha, (21, 21)) * random.uniform(0.5, 1.5) * (rough + 2).clip(0)
@@ -89,11 +93,11 @@ def _closer(window: Box, truth: np.ndarray, random: np.random.Generator) -> Box:
     return Box(*corner.tolist(), *(corner + sides).tolist())
 
 
-def view(example: Example, logits: np.ndarray, random: np.random.Generator) -> list[np.ndarray] | None:
+def sample(example: Example, logits: np.ndarray, random: np.random.Generator) -> list[np.ndarray] | None:
     if not (chosen := _choose_object(example, random)):
         return None
-    truth, rivals, moves = chosen
-    rough = resize(_rough(logits[0 if moves else 1] * np.float32(LOGIT_STEP), truth, rivals), truth.shape)
+    truth, others, moves = chosen
+    rough = resize(_rough(logits[0 if moves else 1] * np.float32(LOGIT_STEP), truth, others), truth.shape)
     box = Box.around(truth if random.random() < 0.3 or rough.max() <= 0 else rough > 0)
     # Sometimes the window is far too large, as it is when objects share it.
     slack = (
@@ -106,8 +110,8 @@ def view(example: Example, logits: np.ndarray, random: np.random.Generator) -> l
     mirror = np.s_[:, :: random.choice([-1, 1])]
     crop, rough, cover = (each[window.slices][mirror] for each in (image, rough, truth * np.uint8(255)))
     crop = cv2.convertScaleAbs(square(crop, SIDE), alpha=random.uniform(0.75, 1.15))
-    return [crop, *prompt(_spoilt(square(rough, SIDE // 4), random), SIDE), square(cover, SIDE)]
+    return [crop, *prompt(_perturbed(square(rough, SIDE // 4), random), SIDE), square(cover, SIDE)]
 
 
-def stacked(views: Sequence[Sequence[np.ndarray]]) -> Views:
-    return Views(*(torch.from_numpy(np.stack(parts)) for parts in zip(*views, strict=True)))
+def stacked(samples: Sequence[Sequence[np.ndarray]]) -> Batch:
+    return Batch(*(torch.from_numpy(np.stack(parts)) for parts in zip(*samples, strict=True)))

@@ -13,9 +13,10 @@ from uvos.nn import devices
 from uvos.tmnet.inputs import Inputs, prepare
 from uvos.tmnet.stages import NetworkSettings
 from uvos.training.data.examples import Example
-from uvos.training.data.samples.bank import Variation, each, load_bank
+from uvos.training.data.samples.bank import Augmentation, load_bank, per_sample
 
 _FROZEN_SHARE = 0.03
+"""Of the samples, whose motion and labels are zeroed: without motion, nothing is foreground."""
 _THIN = np.ones((3, 3), np.uint8)
 
 
@@ -80,10 +81,10 @@ def augmented(samples: Samples, chosen: Tensor, share: float) -> tuple[Inputs[Te
     """Crop to ``share`` of each side, mirror, play backwards, recolour, and now and then freeze the scene."""
     image, features, motion, edges = samples.inputs
     grid = features.shape[1:3]
-    vary = Variation(chosen, grid, [round(side * share) for side in grid])
-    alive = vary.chance(1) >= _FROZEN_SHARE
-    features, edges, labels = map(vary.crop, (features, edges, samples.labels))
-    motion = vary.motion(motion.movedim(1, 3)).movedim(3, 1)
-    edges[..., 1:] *= each(alive, edges)
-    motion = (motion * each(alive, motion)).contiguous()
-    return Inputs(vary.picture(image), features, motion, edges), labels * each(alive, labels)
+    augment = Augmentation(chosen, grid, [round(side * share) for side in grid])
+    moving = augment.uniform(1) >= _FROZEN_SHARE
+    features, edges, labels = map(augment.crop, (features, edges, samples.labels))
+    motion = augment.motion(motion.movedim(1, 3)).movedim(3, 1)
+    edges[..., 1:] *= per_sample(moving, edges)
+    motion = (motion * per_sample(moving, motion)).contiguous()
+    return Inputs(augment.picture(image), features, motion, edges), labels * per_sample(moving, labels)

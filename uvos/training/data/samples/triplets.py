@@ -1,4 +1,4 @@
-"""Takes for the line network: a frame and two neighbours with the camera held still, filmed or animated."""
+"""Triplets for the line network: a frame and two neighbours, with the camera's motion taken out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Take:
+class Triplet:
     image: np.ndarray
     truth: np.ndarray
     neighbours: list[Neighbour]
@@ -44,7 +44,7 @@ def _times(random: Random) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Film:
+class FilmedSequence:
     """A DAVIS sequence, and how its camera and its object move."""
 
     frames: list[Frame]
@@ -54,7 +54,7 @@ class Film:
     """(N, 2): the object's own motion, summed."""
 
     @classmethod
-    def measure(cls, frames: list[Frame]) -> Film:
+    def measure(cls, frames: list[Frame]) -> FilmedSequence:
         cameras, track = [np.eye(3)], [np.zeros(2)]
         greys = (halved_grey(frame.image()) for frame in frames)
         for pair, frame in zip(pairwise(greys), frames, strict=False):
@@ -64,7 +64,7 @@ class Film:
             track.append(track[-1] + (2 * np.median(own, 0) if len(own) else 0))
         return cls(frames, np.array(cameras), np.array(track))
 
-    def take(self, random: Random) -> Take:
+    def triplet(self, random: Random) -> Triplet:
         frame, direction = int(random.integers(len(self.frames))), int(random.choice([-1, 1]))
 
         def neighbour(time: int) -> Neighbour:
@@ -84,10 +84,10 @@ class Film:
             return Neighbour(other - frame, self.track[other] - self.track[frame], view)
 
         shown = self.frames[frame]
-        return Take(shown.image(), shown.mask(), list(map(neighbour, _times(random))))
+        return Triplet(shown.image(), shown.mask(), list(map(neighbour, _times(random))))
 
 
-def animated(still: Still, random: Random) -> Take:
+def animated(still: Still, random: Random) -> Triplet:
     """The photograph keeps about its size, to stay as sharp as footage. Mirror images fill the frame."""
     image, labels = still.read()
     tilt, scale = random.normal(0, 12), random.uniform(0.6, 1.3)
@@ -113,4 +113,4 @@ def animated(still: Still, random: Random) -> Take:
 
         return Neighbour(time, time * velocity, view)
 
-    return Take(image, truth, list(map(neighbour, _times(random))))
+    return Triplet(image, truth, list(map(neighbour, _times(random))))

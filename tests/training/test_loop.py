@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
+import psutil
 import pytest
 import torch
 from torch import nn
 
 from uvos import weights
 from uvos.errors import UserError
+from uvos.nn import devices
 from uvos.training.loop import TrainingSetup, fit
 from uvos.training.muon import Muon
 
@@ -39,7 +43,29 @@ def test_a_resumed_run_ends_as_an_undisturbed_one(tmp_path):
     losses = [float(row.split(",")[1]) for row in (tmp_path / "resumed/loss.csv").read_text().split()[1:]]
     assert len(losses) == 200
     assert sum(losses[-10:]) < 0.1 * sum(losses[:10])
-    assert weights.record(tmp_path / "resumed/net.safetensors") == {"data": "noise", "seed": 0}
+    record = weights.record(tmp_path / "resumed/net.safetensors")
+    assert record == {"data": "noise", "seed": 0, "cost": record["cost"]}
+
+
+def test_the_record_has_the_time_before_a_resume_too_and_the_peak_memory(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=5000, monotonic=lambda: clock.now)
+    monkeypatch.setattr("uvos.training.cost.time", clock)
+
+    def loss_of(_):
+        clock.now += 10
+        return network.weight.sum()
+
+    for steps in (2, 5):
+        clock.now += 1000
+        setup = TrainingSetup(tmp_path / "net.safetensors", tmp_path)
+        network = setup.network(lambda: nn.Linear(1, 1))
+        fit(setup, network, loss_of, steps=steps, optimiser=torch.optim.SGD(network.parameters()))
+    resident = psutil.Process().memory_info().rss / 1e9
+    setup.save(network)
+    cost = weights.record(setup.output)["cost"]
+    assert cost["seconds"] == 50
+    assert resident - 0.02 <= cost["peak_memory_gb"] < psutil.virtual_memory().total / 1e9
+    assert (cost["device"] == "cpu") == (devices.device().type == "cpu")
 
 
 def test_weights_of_another_network_are_refused_by_name(tmp_path):

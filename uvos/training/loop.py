@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from uvos.io.atomic import atomic
 from uvos.nn import devices
+from uvos.training.cost import CostMeter
 from uvos.training.workers import prepared
 from uvos.weights import load, record, save
 
@@ -44,6 +45,7 @@ class TrainingSetup:
     seed: int = 0
     flow: str = "dis"
     """The model that made the examples' flow."""
+    cost: CostMeter = field(default_factory=CostMeter)
 
     def network[Network: nn.Module](self, build: Callable[[], Network]) -> Network:
         """The network to train, on the device: seeded at random, or as ``start_from`` has it."""
@@ -54,7 +56,7 @@ class TrainingSetup:
         """``made_by`` states the ``data``, ``recipe``, ``score``, ``licence`` and ``cues``."""
         if self.start_from:
             made_by["started_from"] = record(self.start_from)
-        save(network, self.output, {**made_by, "seed": self.seed})
+        save(network, self.output, {**made_by, "seed": self.seed, "cost": self.cost.read()})
 
 
 def warm_cosine(progress: float) -> float:
@@ -86,6 +88,7 @@ def fit(
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         losses = saved["losses"]
+        setup.cost.resume(saved["cost"])
 
     network.train()
     recent: list[Tensor] = []  # Reading a loss waits for the GPU, so they are read in bulk.
@@ -110,10 +113,8 @@ def fit(
             bar.set_postfix(loss=f"{np.mean(losses[-len(recent) :]):.4f}", refresh=False)
             recent.clear()
             with atomic(checkpoint) as partial:
-                torch.save(
-                    {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "losses": losses},
-                    partial,
-                )
+                state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                torch.save({**state, "losses": losses, "cost": setup.cost.read()}, partial)
             rows = (f"{index},{value:.5f}\n" for index, value in enumerate(losses, 1))
             (setup.folder / "loss.csv").write_text("step,loss\n" + "".join(rows))
     network.eval()

@@ -62,5 +62,5 @@ def test_both_recipes_learn_and_write_weights_that_load(tmp_path, monkeypatch):
 
     bnn.train(TrainingSetup(filters, tmp_path / "filters", weights={"embeddings": head}, steps=20))
     losses = np.loadtxt(tmp_path / "filters/loss.csv", delimiter=",", skiprows=1)[:, 1]
-    assert losses[-5:].mean() < 0.8 * losses[0]
+    assert 0 < losses[-5:].mean() < 0.8 * losses[0]
     assert sum(map(len, load_filters(filters).values())) == 116

@@ -52,7 +52,7 @@ def test_only_bystanders_sway_and_far_more_slowly_than_what_they_watch():
     assert 0.05 < np.abs(sway(1))[50:200, :200].mean() < 1
 
 
-def test_a_tether_shows_only_where_it_is_labelled():
+def test_attached_lines_show_only_where_they_are_labelled():
     random = np.random.default_rng(1)
     scene = scenes.Scene(np.full((*scenes.SHAPE, 3), 128, np.uint8), [])
     block = Sprite(np.zeros((80, 80, 3), np.uint8), np.ones((80, 80), np.float32))

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -26,6 +28,24 @@ def test_a_varied_batch_keeps_picture_motion_and_labels_together():
         before, after = moving[tuple((box / 2).long())][[0, 8]] * (dot - box)[1].sign()
         seen.add((before.item(), after.item(), bool(dot[1] > box[1])))
     assert seen == {(*pair, side) for pair in ((-40, 50), (50, -40)) for side in (True, False)}
+
+
+def test_the_change_map_is_now_and_then_missing_or_another_samples():
+    torch.manual_seed(0)
+    own = torch.arange(1, 4001)
+    change = Augmentation(own - 1, (1, 1), (1, 1)).change(own.view(-1, 1, 1, 1)).flatten()
+    assert (change == 0).float().mean() == pytest.approx(0.1, abs=0.02)
+    assert (change == own).float().mean() == pytest.approx(0.88, abs=0.02)
+
+
+def test_fusion_never_draws_a_held_back_example():
+    examples = [
+        SimpleNamespace(kind=kind, sequence="bus", filmed=kind == "filmed", held_back=held_back)
+        for kind in ("filmed", "generated")
+        for held_back in (False, True)
+    ]
+    probabilities = fusion._probabilities(examples, meeting=np.zeros(4, bool))
+    assert (probabilities > 0).tolist() == [True, False, True, False]
 
 
 @pytest.mark.parametrize("seed", range(3))

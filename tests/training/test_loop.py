@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -66,6 +67,19 @@ def test_the_record_has_the_time_before_a_resume_too_and_the_peak_memory(tmp_pat
     assert cost["seconds"] == 50
     assert resident - 0.02 <= cost["peak_memory_gb"] < psutil.virtual_memory().total / 1e9
     assert (cost["device"] == "cpu") == (devices.device().type == "cpu")
+
+
+def test_steps_are_clipped_and_follow_a_warm_up_and_a_cosine(tmp_path):
+    setup = TrainingSetup(tmp_path / "net.safetensors", tmp_path)
+    network, positions = setup.network(lambda: nn.Linear(1, 1, bias=False)), []
+
+    def loss_of(_):
+        positions.append(network.weight.item())
+        return 1000 * network.weight.sum()
+
+    fit(setup, network, loss_of, steps=100, optimiser=torch.optim.SGD(network.parameters(), 0.2))
+    steps = -np.diff(positions)
+    assert steps[[0, 4, 50, 98]] == pytest.approx([0.02, 1, 0.5, 0.01], abs=0.006)
 
 
 def test_weights_of_another_network_are_refused_by_name(tmp_path):

@@ -76,7 +76,7 @@ def fit(
     """Minimise ``loss_of``, which draws its batch from the generator and runs in mixed precision.
 
     With ``draw``, other processes make the batches from the generator, and ``loss_of`` is given those.
-    Each step's randomness depends only on the seed and the step, so resumed training ends with the same weights.
+    Each step's randomness depends only on the seed and the step, so resuming gives the same weights.
     Returns the number of steps.
     """
     steps = setup.steps or steps

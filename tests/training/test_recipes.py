@@ -83,7 +83,8 @@ def test_fine_tuning_changes_the_weights_and_keeps_the_skill(every_shard, tmp_pa
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
 
 
-def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path):
+def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "_SCORED_SAMPLES", 32)
     output = tmp_path / "lines.safetensors"
     lines.train(
         TrainingSetup(output, tmp_path, datasets=datasets, start_from=WEIGHTS["lines"], steps=2, batch=2)

@@ -19,7 +19,7 @@ import numpy as np
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.fields import pull
 from uvos.cues.settings import EdgeSettings
-from uvos.training.bsds import Photograph, photographs
+from uvos.training.data.datasets.bsds import Photograph, photographs
 from uvos.weights import shipped
 
 TOLERANCE = 0.0075

@@ -14,7 +14,7 @@ from uvos.pipeline.plan import Lesson, Plan, model_file
 from uvos.pipeline.steps import locate_weights
 from uvos.settings import Settings, parse
 from uvos.stage import Section
-from uvos.training import shard_names
+from uvos.training.data import shard_names
 
 _EXAMPLES = "cache/examples"
 _TRACKER = (
@@ -81,7 +81,7 @@ def plan_training(settings: Settings) -> Plan:
         start_from = locate_weights(name, settings) if training.fine_tune else None
         shards = [] if recipe.datasets else [f"{examples()}/{shard}.h5" for shard in recipe.shards]
         key = digest(
-            contents.of_code(f"uvos.training.{name}", *recipe.stages),
+            contents.of_code(f"uvos.training.recipes.{name}", *recipe.stages),
             [*shards, *(_dataset(settings, each, contents) for each in recipe.datasets)],
             [*trained.values(), *map(contents.of, given.values()), start_from and contents.of(start_from)],
             [training.steps, training.seed, training.batch if recipe.takes_batch else None],
@@ -99,18 +99,18 @@ def plan_training(settings: Settings) -> Plan:
 
 
 def build_examples(plan: Plan, output: Path) -> None:
-    from uvos.training.shards import build_shard
+    from uvos.training.data.shards import build_shard
 
     settings = parse(plan.settings)
     build_shard(_datasets(settings), output.stem, output, settings.training.seed, plan.flownet2)
 
 
 def train(plan: Plan, output: Path) -> None:
-    from uvos.training.loop import Run
+    from uvos.training.loop import TrainingSetup
 
     name, settings = output.stem, parse(plan.settings)
     lesson, recipe = plan.lessons[name], _recipes(settings)[name]
-    run = Run(
+    setup = TrainingSetup(
         output=output,
         folder=output.parent,
         examples=[Path(each) for each in lesson.inputs if each.startswith(_EXAMPLES)],
@@ -122,7 +122,7 @@ def train(plan: Plan, output: Path) -> None:
         seed=settings.training.seed,
         flow=settings.flow.model,
     )
-    resolve_name(f"uvos.training.{name}:train")(run, *recipe.sections)
+    resolve_name(f"uvos.training.recipes.{name}:train")(setup, *recipe.sections)
 
 
 def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> str:
@@ -132,7 +132,9 @@ def _plan_examples(settings: Settings, contents: Contents, plan: Plan) -> str:
     plan.flownet2 = locate_weights("flownet2", settings) if settings.flow.model == "flownet2" else None
     plan.models.append(DINOV2_SMALL)
     flow = plan.flownet2 and contents.of(plan.flownet2)
-    key = digest(contents.of_code("uvos.training.shards:build_shard"), data, settings.training.seed, flow)
+    key = digest(
+        contents.of_code("uvos.training.data.shards:build_shard"), data, settings.training.seed, flow
+    )
     return f"{_EXAMPLES}/{key}"
 
 

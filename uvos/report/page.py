@@ -49,8 +49,9 @@ def render_report(
     folders: Mapping[str, Path],
     other_scores: Sequence[ScoreLink] = (),
     note: str = "",
+    answers: Path | None = None,
 ) -> str:
-    """``folders`` has, by method, the scores to set side by side."""
+    """``folders`` has, by method, the scores to set side by side. ``answers`` holds the two tables."""
     scores = {method: MethodScores(folder) for method, folder in folders.items()}
     summary = next((each.summary for each in scores.values()), {})
     protocol = cast(Protocol, summary.get("protocol", "own"))

@@ -16,17 +16,16 @@ from uvos.io.frames import write_frame
 from uvos.io.masks import write_mask
 from uvos.io.text import cell
 from uvos.outputs.manifest import Part
-from uvos.outputs.objects import Region
 from uvos.outputs.overlay import write_video
 from uvos.outputs.publish import publish
 from uvos.outputs.settings import OutputSettings
-from uvos.outputs.table import write_table
 from uvos.report.run import Video
 from uvos.report.strip import save_strip
 from uvos.scoring.sequence import score_sequence
 from uvos.scoring.summary import combine
 
 ODD_NAME = "=<img src=x onerror=alert(1)> \"#?%'{{7}} $(id) <!--<script>"
+_OBJECTS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence,kind"
 _EVENTS = "video,event,start,end,clock,objects,kinds,clip,picture,method,ids,confidence"
 _TRACKS = (
     "video,object,kind,confidence,first_time,last_time,moving_time,path_length,mean_speed,top_speed,size,"
@@ -68,17 +67,15 @@ def made_up(root, name, times, visits, methods=("m",), overlay=False, strip=None
     """
     names = [f"{frame:05d}" for frame in range(len(times))]
     footage = Footage(size=(90, 160), names=names, times=list(times), positions=list(range(len(times))))
-    seen = {}
-    for id_, (start, end, _, confidence) in enumerate(visits, 1):
+    seen = []
+    for id_, (start, end, kind, confidence) in enumerate(visits, 1):
         for frame in range(np.searchsorted(times, start), np.searchsorted(times, end, "right")):
             centre = 10 + 140 * (times[frame] - start) / (end - start), 10 + 17 * id_ % 70
-            seen.setdefault(frame, []).append((Region(id_, 0, 0, 4, 4, centre, 16), confidence))
+            seen.append([names[frame], times[frame], id_, 0, 0, 4, 4, *centre, 16, confidence, kind])
     for method in methods:
         for folder in ("objects", "overlays"):
             (root / folder / method).mkdir(parents=True, exist_ok=True)
-        kinds = {id_: kind for id_, (_, _, kind, _) in enumerate(visits, 1)}
-        frames = ((names[frame], times[frame], seen[frame]) for frame in sorted(seen))
-        write_table(root / "objects" / method / f"{name}.csv", frames, kinds)
+        _append(root / "objects" / method / f"{name}.csv", _OBJECTS, sorted(seen, key=lambda row: row[1]))
         if overlay:
             greys = (np.full((90, 160, 3), 4 * frame, np.uint8) for frame in range(len(times)))
             write_video(root / "overlays" / method / f"{name}.mp4", greys, times)

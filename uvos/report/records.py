@@ -56,7 +56,8 @@ class Records:
 
     def _objects(self, name: str, method: str, step: float) -> list[Record]:
         table = self.results / "objects" / method / f"{name}.csv"
-        objects = {track["id"]: track | {"paths": []} for track in self.answers.tracks(name, method)}
+        tracks = self.answers.tracks(name, method)
+        objects: dict[int, Record] = {track["id"]: track | {"paths": []} for track in tracks}
         for id_, trail in read_trails(table, self.points, max(_SHORTEST_ABSENCE, 1.5 * step)).items():
             confidence = round(trail.summed_confidence / trail.frames, 3)
             untabled = {"id": id_, "kind": as_typed(trail.kind), "confidence": confidence}

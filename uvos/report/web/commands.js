@@ -18,7 +18,7 @@ function editCommand(words, options = []) {
 /** The words of each command, by its title. */
 function corrections() {
   const [a, b] = viewer.selected.map((object) => object.id);
-  const at = ["--at", String(Math.floor(player.time * 1000 + 0.01) / 1000)]; // never after the frame that is seen
+  const at = ["--at", String(Math.floor(player.time * 1000 + 0.001) / 1000)]; // never after the frame that is seen
   const kind = $("#new-kind input").value.trim();
   const undo = { "Undo the last correction": editCommand(["undo"]) };
   if (!a) return undo;

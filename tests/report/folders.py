@@ -10,7 +10,6 @@ from uvos.demo.scene import Actor, Scene, line
 from uvos.io.cache import CacheReader, writing
 from uvos.io.clips import Clip
 from uvos.io.decode import probe
-from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import Footage, FrameSettings
 from uvos.io.frames import write_frame
 from uvos.io.masks import write_mask
@@ -19,6 +18,7 @@ from uvos.outputs.manifest import Part
 from uvos.outputs.overlay import write_video
 from uvos.outputs.publish import publish
 from uvos.outputs.settings import OutputSettings
+from uvos.pipeline.content import Contents
 from uvos.report.run import Video
 from uvos.report.strip import save_strip
 from uvos.scoring.sequence import score_sequence
@@ -50,7 +50,8 @@ def scored_run(root):
                 out.put("labels", t, labels * ((index, t) != (1, 1)))
                 out.put("confidence", t, np.array([[1, 0.9]], np.float32))
         reader, footage = CacheReader({range(6): cache}), probe(clip.path, FrameSettings())
-        source, outputs = Snapshot(path=clip.path), OutputSettings(masks=["png", "zip"][index])
+        source = Contents(root / "none").snapshot(clip.path, clip.files())
+        outputs = OutputSettings(masks=["png", "zip"][index])
         found = publish(root, "m", name, source, Part(footage=footage), reader, reader, outputs).objects
         save_strip(root / f"{index}.strip", {"frames": reader}, footage.names)
         cache.unlink()

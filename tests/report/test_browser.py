@@ -134,6 +134,7 @@ def test_a_click_plays_the_overlay_from_that_moment(visit, cameras):
     expect_frame(page, 28)
     page.locator("#paths [data-id='1'] circle").click()
     expect_frame(page, 16)
+    expect(page.locator("#backdrop video")).to_have_js_property("videoWidth", 160)  # It has no strip.
 
 
 def test_the_commands_name_what_is_selected_and_survive_a_shell(visit, cameras):
@@ -158,6 +159,10 @@ def test_the_commands_name_what_is_selected_and_survive_a_shell(visit, cameras):
     assert arguments(page, "Drop") == ["edit", ODD_NAME, "drop", "1", *options]
     page.keyboard.press("n")
     assert arguments(page, "Undo") == ["edit", *options, "--", "-gate", "undo"]
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_label("Copy: Undo").click()
+    expect(page.get_by_label("Copy: Undo")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator(".command code").text_content()
 
 
 def test_the_keyboard_alone_leads_to_an_event_and_back(visit, cameras):

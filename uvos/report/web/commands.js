@@ -7,12 +7,11 @@ function resultsFolder() {
   return location.protocol === "file:" ? decodeURIComponent(new URL(".", location).pathname).slice(0, -1) : report.results;
 }
 
-function editCommand(words, options = []) {
-  const operands = [viewer.video.name, ...words].map(String);
-  const flags = [...options, "--results", resultsFolder()];
-  if (report.methods.length > 1) flags.push("--method", filters.method.value);
-  const looksLikeFlag = operands.some((word) => word.startsWith("-"));
-  return ["uvos", "edit", ...(looksLikeFlag ? [...flags, "--", ...operands] : [...operands, ...flags])].map(shellWord);
+function editCommand(...correction) {
+  const { name } = viewer.video;
+  const options = ["--results", resultsFolder(), ...(report.methods.length > 1 ? ["--method", filters.method.value] : [])];
+  const words = name.startsWith("-") ? [...options, "--", name, ...correction] : [name, ...correction, ...options];
+  return ["uvos", "edit", ...words].map(String).map(shellWord);
 }
 
 /** The words of each command, by its title. */
@@ -20,15 +19,15 @@ function corrections() {
   const [a, b] = viewer.selected.map((object) => object.id);
   const at = ["--at", String(Math.floor(player.time * 1000 + 0.001) / 1000)]; // never after the frame that is seen
   const kind = $("#new-kind input").value.trim();
-  const undo = { "Undo the last correction": editCommand(["undo"]) };
+  const undo = { "Undo the last correction": editCommand("undo") };
   if (!a) return undo;
   if (b) {
-    return { "Merge them": editCommand(["merge", a, b]), "Swap them from this frame on": editCommand(["swap", a, b], at), ...undo };
+    return { "Merge them": editCommand("merge", a, b), "Swap them from this frame on": editCommand("swap", a, b, ...at), ...undo };
   }
   return {
-    ...(kind && { "Set its kind": editCommand(["kind", a, kind]) }),
-    "Drop it": editCommand(["drop", a]),
-    "Split it at this frame": editCommand(["split", a], at),
+    ...(kind && { "Set its kind": editCommand("kind", a, kind) }),
+    "Drop it": editCommand("drop", a),
+    "Split it at this frame": editCommand("split", a, ...at),
     ...undo,
   };
 }

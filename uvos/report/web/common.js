@@ -39,7 +39,7 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const colour = (id) => report.palette[(id - 1) % report.palette.length];
 const address = (parameters) => `#${new URLSearchParams(parameters)}`;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const nameOf = (object) => `${object.id} ${object.kind}`.trim();
+const nameOf = (object) => `${object.id} ${object.kind || "object"}`;
 
 /** As a player shows it: 1:05, or 13:01:05.25 with two digits. */
 function timecode(seconds, digits = 0) {

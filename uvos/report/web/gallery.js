@@ -14,14 +14,13 @@ const eventAddress = (video, event) => address({ video: video.name, method: filt
 function card({ video, event }) {
   const picture = event.picture && html("img", { loading: "lazy", alt: "", src: event.picture });
   if (picture) picture.onerror = () => picture.remove();
-  const objects = count(event.ids.length, "object");
-  const what = event.kinds.join(", ") || objects;
+  const what = event.kinds.join(", ") || "unknown kind";
   return html("article", {},
     html("a", { href: eventAddress(video, event) },
       html("div", { class: "picture" }, picture, html("span", {}, duration(event.end - event.start))),
       html("b", { title: video.name }, video.name),
       html("span", {}, html("span", {}, what), html("span", { title: "Confidence" }, event.confidence?.toFixed(2))),
-      html("small", {}, `${objects} at ${timecode(event.start)}`),
+      html("small", {}, `${count(event.ids.length, "object")} at ${timecode(event.start)}`),
       event.clock && html("small", {}, event.clock.slice(0, 19).replace("T", " ")),
     ),
   );

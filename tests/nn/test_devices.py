@@ -73,17 +73,27 @@ def test_a_gpu_works_on_two_more_batches_while_the_caller_writes_and_on_no_other
     assert next(source) == 3 * devices.GPU_FRAMES // 2
 
 
-def test_a_cpu_starts_no_thread_and_reads_nothing_ahead(monkeypatch):
-    monkeypatch.setattr(devices, "device", lambda: torch.device("cpu"))
+@pytest.mark.parametrize("name", ["cpu", "mps"])
+def test_a_cpu_or_an_apple_gpu_starts_no_thread_and_reads_nothing_ahead(monkeypatch, name):
+    monkeypatch.setattr(devices, "device", lambda: torch.device(name))
     source = iter(range(9))
     stream = devices.batched(lambda items: [threading.current_thread() for _ in items], source)
     assert (next(stream), next(source)) == ((0, threading.current_thread()), 1)
 
 
-def test_a_device_that_is_not_there_is_an_error(monkeypatch):
-    monkeypatch.setenv("UVOS_DEVICE", "cuda:63")
-    with pytest.raises(UserError, match="cuda:63"):
+@pytest.mark.parametrize("name", ["cuda:63", "mps"])
+def test_a_device_that_is_not_there_is_an_error(monkeypatch, name):
+    monkeypatch.setenv("UVOS_DEVICE", name)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(UserError, match=name):
         devices.device.__wrapped__()
+
+
+def test_a_mac_uses_its_gpu_unless_told_not_to(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    for asked, chosen in {"auto": "mps", "cpu": "cpu"}.items():
+        monkeypatch.setenv("UVOS_DEVICE", asked)
+        assert devices.device.__wrapped__() == torch.device(chosen)
 
 
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])

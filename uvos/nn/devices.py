@@ -24,11 +24,14 @@ _log = logging.getLogger(__name__)
 
 @cache
 def device() -> torch.device:
-    """The device named by ``UVOS_DEVICE`` (``auto``, ``cpu``, ``cuda`` or ``cuda:N``)."""
+    """The device named by ``UVOS_DEVICE`` (``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``)."""
     # cuDNN's attention builds a plan for each shape and thread, which a short job never earns back.
     torch.backends.cuda.enable_cudnn_sdp(False)
     name = os.environ.get("UVOS_DEVICE", "auto")
-    chosen = torch.device("cuda" if name == "auto" else name)
+    apple = torch.backends.mps.is_available()
+    if name == "mps" and not apple:
+        raise UserError("device mps was asked for, but PyTorch finds no Apple GPU here")
+    chosen = torch.device(("mps" if apple else "cuda") if name == "auto" else name)
     if chosen.type == "cuda" and (fault := fault_of_gpu(chosen.index or 0)):
         if name != "auto":
             raise UserError(f"device {name} was asked for, but {fault}")
@@ -96,10 +99,11 @@ def batched[Item, Result](
 ) -> Iterator[tuple[Item, Result]]:
     """Map ``compute`` over batches of ``items``, in order.
 
-    A CPU takes one item at a time, in the caller's thread: larger batches only spill its caches. On a GPU,
-    ``compute`` runs in two other threads and may be repeated, so it must keep no state between batches.
+    A CPU takes one item at a time, in the caller's thread: larger batches only spill its caches. So does
+    Apple's GPU, which is not safe to use from several threads. On other GPUs, ``compute`` runs in two other
+    threads and may be repeated, so it must keep no state between batches.
     """
-    if device().type == "cpu":
+    if device().type in ("cpu", "mps"):
         return (pair for item in items for pair in zip([item], compute([item]), strict=True))
     return _overlapped(compute, iter(items), GPU_FRAMES)
 

@@ -233,8 +233,11 @@ def main() -> None:
             if not arguments.only or any(word in name for word in arguments.only):
                 timings[name] = run(name)
                 print(timings[name].row(baseline), flush=True)
+    conclude(list(targets(timings, baseline)))
+
+
+def conclude(verdicts: list[tuple[str, float, bool]]) -> None:
     print("\n| Target, for two cores | Measured | Met |\n|---|--:|---|")
-    verdicts = list(targets(timings, baseline))
     for target, measured, met in verdicts:
         print(f"| {target} | {measured:.2f} | {'yes' if met else '**no**'} |")
     sys.exit(not all(met for *_, met in verdicts))

@@ -6,7 +6,7 @@ rule download_model:
         "cache/models/{model}.txt",
     log:
         "logs/models/{model}.log",
-    priority: 100  # Or every core would come to wait for it.
+    priority: 1000  # Or every core would come to wait for it.
     localrule: True
     conda:
         ENVIRONMENT
@@ -14,28 +14,59 @@ rule download_model:
     resources:
         mem_mb=1000,
     params:
-        job=FORKED_JOB,
+        job=command,
     shell:
         "{params.job} {output} {log} {threads}"
 
 
-# Having no output, each runs whenever it is asked for.
-for target, inputs in {"download": [], "prune": [], "tables": rules.all.input}.items():
+# Having no output, each of these runs whenever it is asked for.
+rule download:
+    """The datasets that the setting `download` lists."""
+    log:
+        f"logs/download/{RUN_NAME}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+    params:
+        job=command,
+    shell:
+        "{params.job} download {log} {threads}"
 
-    rule:
-        name:
-            target
-        input:
-            inputs,
-        log:
-            plan.log(target),
-        localrule: True
-        conda:
-            ENVIRONMENT
-        threads: 1
-        resources:
-            mem_mb=1000,
-        params:
-            job=f"{JOB} {target}",
-        shell:
-            "{params.job} {log} {threads}"
+
+rule prune:
+    """Deletes the cache files that this run would not read, after any other target is made."""
+    input:
+        summary_if_asked,
+    log:
+        f"logs/prune/{RUN_NAME}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+    params:
+        job=command,
+    shell:
+        "{params.job} prune {log} {threads}"
+
+
+rule tables:
+    """The papers' tables, from a run of their variants."""
+    input:
+        summary_if_asked,
+    log:
+        f"logs/tables/{RUN_NAME}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+    params:
+        job=command,
+    shell:
+        "{params.job} tables {log} {threads}"

@@ -3,32 +3,27 @@
 import atexit
 import gc
 import os
-import re
 import shlex
 import sys
+from contextlib import chdir
+from functools import cache
+
+from snakemake.utils import available_cpu_count
+
+from uvos import machine
+from uvos.io.fingerprints import digest
+from uvos.pipeline import gpus, session
+from uvos.pipeline.plan import JobId, model_file
+from uvos.pipeline.schedule import Request, cluster_requests
+from uvos.pipeline.stages import needs_by_name
 
 gc.set_threshold(100_000)  # The graph of a thousand clips is millions of objects, none of them garbage.
 atexit.register(gc.freeze)  # Collecting them on the way out would take a quarter of a dry run.
 
-from snakemake.settings.types import DeploymentMethod, Quietness
-from snakemake.utils import available_cpu_count
-
-from uvos import machine
-from uvos.errors import UserError
-from uvos.pipeline import forks, gpus, session
-from uvos.pipeline.plan import Task, model_file
-from uvos.pipeline.schedule import Schedule
-
-# The plan depends on the target, which Snakemake tells only after it has read the rules.
-TARGETS = {"tables", "train", "download", "prune"} & set(sys.argv)
+START = Path.cwd()
 ON_CLUSTER = workflow.remote_exec or workflow.resource_settings.nodes is not None
 CORES = workflow.resource_settings.cores or 1
-if not ON_CLUSTER and CORES == available_cpu_count():
-    # That is what Snakemake makes of `--cores all`, and it knows of no container's or allocation's limit.
-    CORES = machine.cores()
-    workflow.register_resource("_cores", CORES)
-machine.share_cores()
-
+ENVIRONMENT = "../envs/nifty.yaml"
 SEARCH_PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 # By default glibc hands every large block back to the kernel, and each tensor pays for fresh pages.
 PYTHON = (
@@ -36,42 +31,25 @@ PYTHON = (
     f"{shlex.quote(sys.executable)} -P -m"
 )
 
-settings, plan = session.open_run(config, TARGETS, workflow.remote_exec, workflow.output_settings.dryrun)
-try:
-    schedule = Schedule(plan, settings)
-    SEATS = [] if ON_CLUSTER or TARGETS & {"download", "prune"} else gpus.seats(settings.device, PYTHON)
-except UserError as error:
-    sys.exit(f"uvos: {error}")
-workflow.overwrite_workdir = None  # Under --directory too, the jobs' paths are relative to the results.
+settings = session.read_settings(config, workflow.remote_exec)
+# Snakemake deletes logs, so this is no name that a user would give.
+RUN_NAME = digest(repr(settings))
+with session.exiting_in_one_line():
+    STAGES = needs_by_name(settings)
+    GPU_REQUESTS = cluster_requests(settings, gpu=True)
 
-if SEATS:
-    workflow.register_resource("gpu_seats", len(SEATS))
+machine.share_cores()
 if ON_CLUSTER:
     # Stages that share a submission take turns. Side by side, their GPUs, cores and memory would add up.
     workflow.register_resource("turn", 1)
-
-if not ON_CLUSTER and "mem_mb" not in workflow.global_resources:
-    # A laptop may have more cores than memory for jobs on all of them.
-    workflow.register_resource("mem_mb", machine.free_megabytes())
-
-ENVIRONMENT = "../envs/nifty.yaml"
-IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-JOB = f"{PYTHON} uvos.pipeline.job {plan.file}"
-FORKED_JOB = f"{PYTHON} uvos.pipeline.relay {plan.file}"
-
-# What Snakemake prints even when quiet. A job that exits with status 1 has already said why.
-CHATTER = re.compile(r"Select jobs|Execute \d|Finished jobid|RuleException.*exit status 1\.$", re.DOTALL)
-if Quietness.RULES in (workflow.output_settings.quiet or ()):
-    for handler in logger.handlers:
-        if handler.name == "DefaultStreamHandler":
-            handler.addFilter(lambda record: not CHATTER.match(str(record.msg)))
-    if workflow.output_settings.dryrun:
-        # Stop at the table of jobs. Playing each one through, only to print nothing, takes as long again.
-        workflow.output_settings.quiet = {Quietness.RULES, Quietness.PROGRESS}
-        logger.info("This is a dry run. Add `--quiet host` to list its jobs one by one.")
-
-if TARGETS != {"prune"} and workflow.is_main_process and not workflow.output_settings.dryrun:
-    session.close_with_summary(plan, settings.results)
+else:
+    if CORES == available_cpu_count():
+        # That is what Snakemake makes of `--cores all`, and it knows of no container's or allocation's limit.
+        CORES = machine.cores()
+    workflow.register_resource("cpus", CORES)
+    if "mem_mb" not in workflow.global_resources:
+        # A laptop may have more cores than memory for jobs on all of them.
+        workflow.register_resource("mem_mb", machine.free_megabytes())
 
 
 resource_scopes:
@@ -85,55 +63,107 @@ wildcard_constraints:
 
 
 onstart:
-    session.begin(plan, settings.results)
-    if sys.platform == "linux" and not (ON_CLUSTER or IN_CONDA):
-        forks.start(PYTHON, settings.results)
-    if settings.cache.keep and not ON_CLUSTER:
-        # Each choice of jobs sizes up the inputs of all that are ready, which can outweigh the jobs.
-        # A sample blurs their order, and that matters only where caches are dropped clip by clip.
-        workflow.scheduler.subsample = workflow.scheduler.subsample or 40 + CORES
+    session.begin(schedule().plan)
 
 
 onerror:
-    if TARGETS <= {"tables"}:
-        session.close_after_failure(plan, settings.results)
+    if schedule().plan.videos and schedule().request.targets != {"prune"}:
+        session.close_after_failure(schedule().plan, settings.results)
 
 
-def undated(files):
-    """A file's name already tells whether it is up to date, so its date is ignored.
+@cache
+def schedule():
+    """The plan depends on the targets, which Snakemake tells only after it has read the rules."""
+    dag, only_looks = workflow.dag_settings, workflow.execution_settings is None
+    forced = bool(dag.forceall or dag.forcerun)
+    request = Request(
+        targets=frozenset(dag.targets or ["all"]),
+        cores=CORES,
+        on_cluster=ON_CLUSTER,
+        executes=not (only_looks or workflow.output_settings.dryrun),
+        lists_all=only_looks or forced,
+        by_rule=forced or bool(dag.until or dag.omit_from),
+    )
+    with chdir(START):  # Paths to weights are relative to it.
+        return session.open_run(settings, request, workflow.remote_exec)
 
-    Not if jobs are forced: past an ancient file, Snakemake would overlook even the jobs that never ran.
+
+@cache
+def gpu_slots():
+    if ON_CLUSTER or not schedule().request.executes:
+        return []
+    with session.exiting_in_one_line():
+        slots = gpus.slots(settings.device, PYTHON)
+    if slots:
+        workflow.register_resource("gpu_slots", len(slots))
+    return slots
+
+
+def command(wildcards):
+    return f"{PYTHON} uvos.pipeline.job {schedule().plan.file}"
+
+
+def summary_if_asked(wildcards):
+    return [schedule().plan.summary] if schedule().request.targets & {"all", "tables"} else []
+
+
+def job_of(name, wildcards):
+    return JobId(name, wildcards.key, wildcards.get("clip", ""), wildcards.get("part", ""))
+
+
+def inputs_of(name, needs=()):
+    """The files of the rules in `needs` that a job waits for, as far as its settings use them.
+
+    A new method's stage may share a rule's name and need others, so those are added.
     """
-    dag = workflow.dag_settings
-    return list(files if dag.forcerun or dag.force_incomplete else map(ancient, files))
+
+    def inputs(wildcards):
+        plan, job = schedule().plan, job_of(name, wildcards)
+        deciding = name == "publish" and plan.stretches_job(job.key, plan.videos[job.clip])
+        if deciding and schedule().wanted([deciding.output]):
+            checkpoints.stretches.get(key=deciding.key, clip=deciding.clip, part=deciding.part)
+        return {need: [] for need in needs} | schedule().inputs(job)
+
+    return inputs
 
 
-def inputs_of(name):
-    return lambda wildcards: undated(schedule.inputs(Task(name, *wildcards)))
+def priority_of(name):
+    return lambda wildcards: schedule().priority(job_of(name, wildcards))
 
 
 def threads_of(name):
-    return settings.cluster.threads if ON_CLUSTER else schedule.threads(name, CORES)
+    return lambda wildcards: schedule().threads(job_of(name, wildcards))
 
 
 def group_of(name):
-    return (lambda wildcards: schedule.group(Task(name, *wildcards))) if ON_CLUSTER else None
+    return (lambda wildcards: schedule().group(job_of(name, wildcards))) if ON_CLUSTER else None
 
 
-def resources_of(name, gpu=False):
-    """On a cluster, each job's follow from its clip and grow on a retry. A workstation is spared the sums."""
+def gpus_of(name):
+    return lambda wildcards: gpu_slots() if schedule().needs_gpu(job_of(name, wildcards)) else []
+
+
+def resources_of(name):
+    """On a cluster, memory and time grow on a retry."""
+    place = placement(lambda wildcards: schedule().needs_gpu(job_of(name, wildcards)))
     if not ON_CLUSTER:
-        return {"mem_mb": schedule.most_megabytes(name), **placement(gpu)}
-    return {
-        "mem_mb": lambda wildcards, attempt: attempt * schedule.megabytes(Task(name, *wildcards)),
-        "runtime": lambda wildcards, attempt: attempt * schedule.minutes(Task(name, *wildcards)),
+        return place | {"mem_mb": lambda wildcards: schedule().megabytes(job_of(name, wildcards))}
+    return place | {
+        "mem_mb": lambda wildcards, attempt: attempt * schedule().megabytes(job_of(name, wildcards)),
+        "runtime": lambda wildcards, attempt: attempt * schedule().minutes(job_of(name, wildcards)),
         "turn": 1,
-        **placement(gpu),
     }
 
 
-def placement(gpu):
+def placement(needs_gpu):
     """The resources that say where a job runs."""
     if not ON_CLUSTER:
-        return {"gpu_seats": 1} if gpu and SEATS else {}
-    return schedule.placement(gpu)
+        return {
+            "cpus": lambda wildcards, threads: threads,
+            "gpu_slots": lambda wildcards: 1 if needs_gpu(wildcards) and gpu_slots() else None,
+        }
+
+    def asking(resource):
+        return lambda wildcards: cluster_requests(settings, needs_gpu(wildcards)).get(resource)
+
+    return {resource: asking(resource) for resource in GPU_REQUESTS}

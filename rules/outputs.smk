@@ -2,14 +2,14 @@
 
 
 rule publish:
-    """Masks, the table of objects, the overlay and exports, for one method and clip."""
+    """Masks, tables, the overlay and exports, for one method and clip."""
     input:
-        inputs_of("publish"),
+        unpack(inputs_of("publish", needs=["stretches", "verdict", "tracks", "foreground"])),
     output:
         "cache/publish/{key}/{clip}/{part}.json",
     log:
         "logs/publish/{key}/{clip}/{part}.log",
-    priority: schedule.priority("publish", CORES)
+    priority: priority_of("publish")
     group:
         group_of("publish")
     conda:
@@ -18,18 +18,20 @@ rule publish:
     resources:
         **resources_of("publish"),
     params:
-        job=FORKED_JOB,
+        job=command,
     shell:
         "{params.job} {output} {log} {threads}"
 
 
 rule score:
+    """One clip's masks against its labels."""
     input:
-        inputs_of("score"),
+        unpack(inputs_of("score", needs=["publish"])),
     output:
         "cache/score/{key}/{clip}/{part}.json",
     log:
         "logs/score/{key}/{clip}/{part}.log",
+    priority: priority_of("score")
     group:
         group_of("score")
     conda:
@@ -38,7 +40,7 @@ rule score:
     resources:
         **resources_of("score"),
     params:
-        job=FORKED_JOB,
+        job=command,
     shell:
         "{params.job} {output} {log} {threads}"
 
@@ -46,11 +48,11 @@ rule score:
 rule summarise:
     """run.yaml, videos.csv, scores/ and report.html."""
     input:
-        lambda wildcards: undated(task.output for task in plan.final_tasks()),
+        lambda wildcards: schedule().final_inputs(),
     output:
-        report(plan.summary, category="Summary", labels={"file": "objects found and scores"}),
+        report("cache/summary/{key}.txt", category="Summary", labels={"file": "objects found and scores"}),
     log:
-        plan.log("summary"),
+        "logs/summary/{key}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -58,6 +60,6 @@ rule summarise:
     resources:
         mem_mb=2000,
     params:
-        job=FORKED_JOB,
+        job=command,
     shell:
         "{params.job} {output} {log} {threads}"

@@ -4,12 +4,12 @@
 rule train:
     """The networks that the setting `training.networks` lists, into results/trained."""
     input:
-        [lesson.output for lesson in plan.lessons.values()],
+        lambda wildcards: [training.output for training in schedule().plan.trainings.values()],
 
 
 rule build_examples:
     input:
-        lambda wildcards: undated(map(model_file, plan.models)),
+        lambda wildcards: schedule().wanted(map(model_file, schedule().plan.models)),
     output:
         "cache/examples/{key}/{part}.h5",
     log:
@@ -20,19 +20,19 @@ rule build_examples:
         ENVIRONMENT
     threads: settings.cluster.threads if ON_CLUSTER else 1
     resources:
-        **placement(gpu=True),
+        **placement(needs_gpu=lambda wildcards: True),
         mem_mb=lambda wildcards, attempt: 6000 * attempt,
         runtime=lambda wildcards, attempt: 120 * attempt,
     params:
-        job=JOB,
-        seats=SEATS,
+        job=command,
+        gpus=lambda wildcards: gpu_slots(),
     shell:
-        "{params.job} {output} {log} {threads} {params.seats}"
+        "{params.job} {output} {log} {threads} --gpus {params.gpus}"
 
 
 rule train_network:
     input:
-        lambda wildcards: undated(plan.lessons[wildcards.network].inputs),
+        lambda wildcards: schedule().wanted(schedule().plan.trainings[wildcards.network].inputs),
     output:
         "trained/{network}-{key}/{network}.safetensors",
     log:
@@ -43,11 +43,11 @@ rule train_network:
         ENVIRONMENT
     threads: settings.cluster.threads if ON_CLUSTER else CORES
     resources:
-        **placement(gpu=True),
+        **placement(needs_gpu=lambda wildcards: True),
         mem_mb=lambda wildcards, attempt: 16000 * attempt,
         runtime=lambda wildcards, attempt: 240 * attempt,
     params:
-        job=JOB,
-        seats=SEATS,
+        job=command,
+        gpus=lambda wildcards: gpu_slots(),
     shell:
-        "{params.job} {output} {log} {threads} {params.seats}"
+        "{params.job} {output} {log} {threads} --gpus {params.gpus}"

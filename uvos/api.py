@@ -12,7 +12,7 @@ from uvos import machine
 from uvos.errors import UserError
 from uvos.outputs.result import Result
 from uvos.overrides import merge
-from uvos.pipeline.computing import compute, read_footage, readers
+from uvos.pipeline.computing import prepare, read_footage, readers
 from uvos.pipeline.planning import make_plan
 from uvos.settings import parse
 
@@ -37,9 +37,9 @@ def segment(video: str | Path | Iterable[np.ndarray], method: str = "fusion", **
         (clip,) = plan.videos.values()
         if clip.error:
             raise UserError(clip.error)
-        for task in plan.stage_tasks(clip):
-            compute(plan, task, results, threads=1)
-        tracks = readers(plan, plan.publish_task(method, clip), results)[plan.last_step(method).name]
+        publishing = plan.publish_job(method, clip)
+        prepare(plan, publishing, plan.results, threads=1)
+        tracks = readers(plan, publishing, plan.results)[plan.last_stage(method).name]
         masks = np.zeros((clip.length, *clip.size), np.uint16)
         for mask in Result(tracks, read_footage(plan, clip, results)):
             masks[mask.frame] = mask.labels

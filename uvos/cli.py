@@ -40,7 +40,8 @@ def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> li
         raise UserError(f"{unfit[0]}: no such setting")
     entries = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     slurm = ["--profile", str(home / "workflow/profiles/slurm")]
-    where = slurm if arguments.slurm else ["--cores", arguments.cores]
+    cores = str(machine.cores()) if arguments.cores == "all" else arguments.cores
+    where = slurm if arguments.slurm else ["--cores", cores]
     return [
         sys.executable,
         "-P",

@@ -59,11 +59,22 @@ class WeightSettings(Section):
     """The official FlowNet2 checkpoint, which is not shipped. For flow.model: flownet2."""
 
 
+class ActivitySettings(Section):
+    """fusion skips the idle parts of footage that is longer than 200 frames and no dataset."""
+
+    skip: bool = True
+    """false runs the networks on every frame."""
+    margin: float = Field(default=1, ge=0, le=3600)
+    """Seconds that are kept before and after each stretch of activity."""
+
+
 class CacheSettings(Section):
     """What the stages keep under results/cache."""
 
     keep: bool = True
-    """false deletes each cache file as soon as nothing in the run needs it."""
+    """false deletes a clip's caches as soon as its masks are written."""
+    limit_gb: float | None = Field(default=20, gt=0)
+    """Past this, the large caches of finished work are dropped, oldest first. null sets no limit."""
     chunk: int = Field(default=300, ge=2)
     """The most frames in one job. Longer clips are split; the masks are the same."""
 
@@ -113,7 +124,7 @@ class TrainingSettings(Section):
     """Start from the weights in use, rather than at random."""
 
 
-class Run(Section):
+class General(Section):
     input: Place | None = None
     """A video, a folder of frames or of clips, or a DAVIS, FBMS, CDnet or MOT root. null runs the demo."""
     results: Annotated[Place, AfterValidator(Path.resolve)] = Field(
@@ -142,6 +153,7 @@ class Run(Section):
     """Methods with settings of their own, each with its own masks and scores, sharing what caches they can:
     {causal: {method: bnn, bnn.cut.causal: true}}"""
     frames: FrameSettings = FrameSettings()
+    activity: ActivitySettings = ActivitySettings()
     objects: ObjectSettings = ObjectSettings()
     outputs: OutputSettings = OutputSettings()
     cache: CacheSettings = CacheSettings()
@@ -153,7 +165,7 @@ class Run(Section):
     edges: EdgeSettings = EdgeSettings()
 
 
-class Settings(Methods, Run):
+class Settings(Methods, General):
     def chosen(self) -> dict[str, tuple[str, Settings]]:
         """By the name of its folder of masks, each method that this run is for, with its settings."""
         known = {method: (method, self) for method in Methods.model_fields}

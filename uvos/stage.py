@@ -1,6 +1,6 @@
 """The contract between the stages and whatever schedules them. It imports nothing heavy."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, get_args, get_origin
@@ -31,6 +31,11 @@ class Section(BaseModel):
         return {} if is_section and value is None else value
 
 
+type Retention = Literal["always", "while_needed", "until_link"]
+"""What ``cache.limit_gb`` may drop: nothing; a file that no job waits for; or even one that jobs after a
+``whole_clip`` stage will read, which make it again. Otherwise a clip's would all pile up until then."""
+
+
 @dataclass(frozen=True)
 class Stage:
     """One cached step. Everything that can change its output is named here, and makes up its cache key."""
@@ -52,6 +57,9 @@ class Stage:
     """Whether the stage runs a network, and so gains from a GPU."""
     originals: bool = False
     """Whether it reads ``Job.originals``."""
+    retention: Retention = "always"
+    activity: Stage | None = None
+    """On a method's last stage: the stage that finds a long clip's idle frames, which the method skips."""
 
 
 class Reader(Protocol):
@@ -80,13 +88,24 @@ class Job:
     """With ``Stage.carry``: what the range before left here (nothing, in the first), updated in place."""
     originals: Iterable[np.ndarray] | None = None
     """With ``Stage.originals``: its frames and overlap as RGB of up to 1080p, if that is any larger."""
+    stretches: Sequence[range] = ()
+    """The active parts of a clip whose other frames are skipped. Each starts and ends as a clip does."""
+
+    @property
+    def stretch(self) -> range:
+        """The one that the job's frames lie in, or else the whole clip."""
+        return next((each for each in self.stretches if self.frames.start in each), range(self.length))
 
     def around(self, margin: int) -> range:
-        """The job's frames and ``margin`` more on either side, as far as the clip goes."""
-        return range(max(0, self.frames.start - margin), min(self.length, self.frames.stop + margin))
+        """The job's frames and ``margin`` more on either side, as far as its stretch goes."""
+        return widened(self.frames, margin, self.stretch)
 
-    def progress(self, frames: range | None = None) -> Iterable[int]:
+    def progress(self, frames: Sequence[int] | None = None) -> Iterable[int]:
         """Iterate over ``frames``, the job's own by default, with a bar once the job proves long."""
         from tqdm import tqdm
 
         return tqdm(self.frames if frames is None else frames, unit="frame", delay=10, mininterval=5)
+
+
+def widened(frames: range, margin: int, within: range) -> range:
+    return range(max(within.start, frames.start - margin), min(within.stop, frames.stop + margin))

@@ -20,18 +20,18 @@ UNUSABLE = {
 
 
 @pytest.fixture
-def seats(tmp_path, monkeypatch):
+def slots(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)
 
-    def seats_on(cards, device, **environment):
+    def slots_on(cards, device, **environment):
         environment |= stand_in_torch.install(tmp_path, cards)
         environment["PYTHONPATH"] += f":{REPOSITORY}"
         os.environ.update(environment)
         assignments = [f"{name}={value}" for name, value in environment.items()]
-        return gpus.seats(device, shlex.join(["env", *assignments, sys.executable, "-m"]))
+        return gpus.slots(device, shlex.join(["env", *assignments, sys.executable, "-m"]))
 
-    return seats_on
+    return slots_on
 
 
 @pytest.mark.parametrize(
@@ -45,37 +45,37 @@ def seats(tmp_path, monkeypatch):
         ("cuda:2", None, "2:c 2:c"),
     ],
 )
-def test_pytorchs_cards_take_turns_for_as_many_jobs_as_fit(seats, device, visible, expected):
+def test_pytorchs_cards_take_turns_for_as_many_jobs_as_fit(slots, device, visible, expected):
     narrowed = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
-    assert seats(THREE_CARDS, device, **narrowed) == expected.split()
+    assert slots(THREE_CARDS, device, **narrowed) == expected.split()
 
 
 @pytest.mark.parametrize(("device", "cards"), [("cuda:3", THREE_CARDS), ("cuda", None)])
-def test_a_card_that_was_asked_for_must_be_usable(seats, device, cards):
+def test_a_card_that_was_asked_for_must_be_usable(slots, device, cards):
     with pytest.raises(UserError, match=f"device {device} was asked for"):
-        seats(cards, device)
+        slots(cards, device)
 
 
 @pytest.mark.parametrize("cause", UNUSABLE)
-def test_an_unusable_card_has_no_seat_and_one_note(seats, capsys, cause):
-    assert seats(UNUSABLE[cause], "auto") == []
+def test_an_unusable_card_has_no_slot_and_one_note(slots, capsys, cause):
+    assert slots(UNUSABLE[cause], "auto") == []
     (note,) = capsys.readouterr().err.splitlines()
     assert "run on the CPU" in note and cause in note
 
 
-def test_an_old_card_does_not_keep_a_new_one_idle(seats, capsys):
-    assert seats([["old", 7000, False], ["new", 7000, True]], "auto") == ["1:new"]
+def test_an_old_card_does_not_keep_a_new_one_idle(slots, capsys):
+    assert slots([["old", 7000, False], ["new", 7000, True]], "auto") == ["1:new"]
     assert "cuda:0" in capsys.readouterr().err
 
 
-def test_a_seat_is_held_by_one_job_until_it_ends(tmp_path, monkeypatch):
+def test_a_slot_is_held_by_one_job_until_it_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     choices = ["0:a", "1:b", "0:a"]
     with ExitStack() as running:
-        assert running.enter_context(gpus.seated(choices)) == "0"
-        with gpus.seated(choices) as second:
-            assert (second, running.enter_context(gpus.seated(choices))) == ("1", "0")
-        assert running.enter_context(gpus.seated(choices)) == "1"
+        assert running.enter_context(gpus.holding(choices)) == "0"
+        with gpus.holding(choices) as second:
+            assert (second, running.enter_context(gpus.holding(choices))) == ("1", "0")
+        assert running.enter_context(gpus.holding(choices)) == "1"
 
 
 def test_beside_an_unusable_card_jobs_do_not_queue_for_it(tmp_path):
@@ -83,5 +83,5 @@ def test_beside_an_unusable_card_jobs_do_not_queue_for_it(tmp_path):
     write_frames(checkout.root / "square", sliding_square(3)[0])
     machine = stand_in_torch.install(tmp_path / "machine", UNUSABLE["no kernel image"])
     console = checkout.run(input="square", environment=machine)
-    assert "gpu_seats" not in console
+    assert "gpu_slots" not in console
     assert console.count("run on the CPU") == 1

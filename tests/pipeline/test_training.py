@@ -30,22 +30,22 @@ def test_the_target_trains_a_network_and_says_where_it_is(tmp_path):
 
 
 def test_a_network_builds_on_the_one_trained_with_it_and_follows_its_data(tmp_path):
-    def lessons(networks):
+    def trainings(networks):
         training = {"networks": networks, "davis2016": tmp_path / "davis"}
-        return plan_training(parse({"results": tmp_path / "results", "training": training})).lessons
+        return plan_training(parse({"results": tmp_path / "results", "training": training})).trainings
 
     write_frames(tmp_path / "davis/JPEGImages", [np.zeros((8, 8), np.uint8)])
-    both, alone = lessons("bnn,embeddings"), lessons("bnn")
+    both, alone = trainings("bnn,embeddings"), trainings("bnn")
     assert both["embeddings"].output in both["bnn"].inputs
     assert both["bnn"].weights == {"embeddings": tmp_path / "results" / both["embeddings"].output}
     assert alone["bnn"].weights == {"embeddings": shipped("embeddings")}
     assert alone["bnn"].inputs == both["embeddings"].inputs and alone["bnn"].output != both["bnn"].output
 
-    assert lessons("bnn") == alone
+    assert trainings("bnn") == alone
     write_frames(tmp_path / "davis/JPEGImages", [np.ones((8, 8), np.uint8)])
-    assert not set(lessons("bnn")["bnn"].inputs) & set(alone["bnn"].inputs)
+    assert not set(trainings("bnn")["bnn"].inputs) & set(alone["bnn"].inputs)
     with pytest.raises(UserError, match=r"training\.bsds500 is not set"):
-        lessons("rcf")
-    assert list(lessons("bnn,riders")) == ["bnn"]
+        trainings("rcf")
+    assert list(trainings("bnn,riders")) == ["bnn"]
     with pytest.raises(UserError, match=r"training\.voc is not set"):
-        lessons("riders")
+        trainings("riders")

@@ -194,7 +194,7 @@ def test_a_lone_clip_takes_every_core_and_a_gpu_and_can_be_reported(checkout, tm
     cards = [["aa", 7000, True], ["bb", 7000, True]]
     machine = stand_in_torch.install(tmp_path, cards) | {"CUDA_VISIBLE_DEVICES": "GPU-bb"}
     console = checkout.run(environment=machine, **config)
-    assert re.search(r"Provided resources: gpu_seats=\D*1\b", console)
+    assert re.search(r"Provided resources: gpu_slots=\D*1\b", console)
     assert environment_of(config["results"]) == [
         {"CUDA_VISIBLE_DEVICES": "GPU-bb", "UVOS_DEVICE": "auto", "OMP_NUM_THREADS": "2", "opencv": 2}
     ]

@@ -77,6 +77,7 @@ def stages(cues: Cues, settings: BnnSettings, weights: Mapping[str, Path]) -> St
         overlap=settings.background.reach * LONGEST_STRIDE,
         weights={name: weights[name] for name in ("embeddings", "bnn")},
         gpu=True,
+        retention="while_needed",
     )
     needs: tuple[Stage, ...] = (cues.frames, cues.flow, embeddings)
     if settings.masks.source == "cut":

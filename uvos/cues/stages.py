@@ -35,7 +35,13 @@ def build_cues(
     def given(name: str) -> dict[str, Path]:
         return {name: weights[name]} if name in weights else {}
 
-    scan_stage = Stage("scan", "uvos.cues.scan:run", needs=(frames,), overlap=SCAN_REACH + SCAN_BLOCK)
+    scan_stage = Stage(
+        "scan",
+        "uvos.cues.scan:run",
+        needs=(frames,),
+        overlap=SCAN_REACH + SCAN_BLOCK,
+        retention="while_needed",
+    )
     flow_stage = Stage(
         "flow",
         "uvos.cues.flow:run",
@@ -44,9 +50,16 @@ def build_cues(
         overlap=1,
         weights=given(flow.model),
         gpu=flow.model != "dis",
+        retention="until_link",
     )
     feature_stage = Stage(
-        "features", "uvos.cues.features:run", features, (frames,), models=(DINOV2_SMALL,), gpu=True
+        "features",
+        "uvos.cues.features:run",
+        features,
+        (frames,),
+        models=(DINOV2_SMALL,),
+        gpu=True,
+        retention="until_link",
     )
     edge_weights = given("rcf" if edges.model == "compact" else "rcf_vgg16")
     edge_stage = Stage(
@@ -57,5 +70,6 @@ def build_cues(
         overlap=LONGEST_STRIDE,
         weights=edge_weights,
         gpu=True,
+        retention="while_needed",
     )
     return Cues(frames, scan_stage, flow_stage, feature_stage, edge_stage)

@@ -10,10 +10,11 @@ def sliding[Result](
     job: Job, compute: Callable[[list[int]], Iterable[Result]], reach: int
 ) -> Iterator[tuple[int, Mapping[int, Result]]]:
     """Each of the job's frames, and by frame the results up to ``reach`` away. They hold until the next."""
-    stream = devices.batched(compute, job.around(reach))
+    span = job.around(reach)
+    stream = devices.batched(compute, span)
     window: dict[int, Result] = {}
     for frame in job.progress():
-        while min(frame + reach, job.length - 1) not in window:
+        while min(frame + reach, span[-1]) not in window:
             window.update([next(stream)])
         window.pop(frame - reach - 1, None)
         yield frame, window

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from uvos.cues.settings import LONGEST_STRIDE, FeatureSettings
 from uvos.cues.stages import Cues
+from uvos.io.footage import FrameSettings
 from uvos.models import SAM2_TINY
 from uvos.stage import Section, Stage
 from uvos.tracking.settings import UNKNOWN, ObjectSettings, link_stage
@@ -37,6 +38,13 @@ class MemorySettings(Section):
 
 
 Sensitivity = Annotated[float, Field(ge=0.01, le=0.9)]
+
+
+class ProbeSettings(Section):
+    """How the ``activity`` stage shows frames to the motion network."""
+
+    frames: FrameSettings
+    features: FeatureSettings
 
 
 class VerdictSettings(Section):
@@ -100,6 +108,7 @@ def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -
         overlap=settings.motion.reach * LONGEST_STRIDE + settings.motion.pooling,
         weights={"fusion": weights["fusion"]},
         gpu=True,
+        retention="while_needed",
     )
     return (
         features,
@@ -149,4 +158,12 @@ def stages(
             gpu=True,
         )
     verdict = VerdictSettings(sensitivity=settings.sensitivity)
-    return Stage("verdict", "uvos.fusion.verdict:run", verdict, (motion, detections, linked, outlined))
+    activity = Stage(
+        "activity",
+        "uvos.fusion.activity:run",
+        ProbeSettings.model_validate({"frames": cues.frames.settings, "features": cues.features.settings}),
+        weights={"fusion": weights["fusion"]},
+        models=cues.features.models,
+    )
+    needs = motion, detections, linked, outlined
+    return Stage("verdict", "uvos.fusion.verdict:run", verdict, needs, activity=activity)

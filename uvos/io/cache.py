@@ -3,10 +3,11 @@
 import io
 import json
 import os
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Buffer, Iterator, Mapping
+from collections.abc import Buffer, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
 
@@ -100,9 +101,17 @@ def writing(path: Path) -> Iterator[CacheWriter]:
 class CacheReader:
     """Reads across the files that hold one stage's ranges of one clip."""
 
-    def __init__(self, files: Mapping[range, Path]) -> None:
-        self._files = files
-        self._open = lru_cache(maxsize=4)(_CacheFile)
+    def __init__(self, files: Mapping[range, Path], make: Callable[[Path], None] | None = None) -> None:
+        """``make`` writes a file that is missing when it is first read."""
+
+        def opened(path: Path) -> _CacheFile:
+            if make and not path.exists():
+                make(path)
+            return _CacheFile(path)
+
+        self._files, self._ranges = files, sorted(files, key=lambda frames: frames.start)
+        self._starts = [frames.start for frames in self._ranges]
+        self._open = lru_cache(maxsize=4)(opened)
         self._recent: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self._lock = Lock()
 
@@ -118,13 +127,19 @@ class CacheReader:
         return value.copy()
 
     def fields(self, frame: int) -> list[str]:
-        return self._holding(frame).names(str(frame))
+        return self._holding(frame).names(str(frame)) if frame in self else []
+
+    def __contains__(self, frame: int) -> bool:
+        return bool(self._ranges) and int(frame) in self.nearest_range(frame)
+
+    def nearest_range(self, frame: int) -> range:
+        """The last that starts by this frame, or else the first."""
+        return self._ranges[max(0, bisect_right(self._starts, frame) - 1)]
 
     def _holding(self, frame: int) -> _CacheFile:
-        for frames, path in self._files.items():
-            if int(frame) in frames:
-                return self._open(path)
-        raise IndexError(f"frame {frame} is outside {list(self._files)}: is the stage's overlap too small?")
+        if frame not in self:
+            raise IndexError(f"frame {frame} is outside {self._ranges}: is the stage's overlap too small?")
+        return self._open(self._files[self.nearest_range(frame)])
 
 
 def read_state(path: Path) -> dict[str, np.ndarray]:
@@ -158,7 +173,11 @@ class _CacheFile:
 
     def names(self, group: str) -> list[str]:
         with self._checked():
-            return list(self._file[group]) if group in self._file else []
+            return list(self._file[group]) if group in self._groups else []
+
+    @cached_property
+    def _groups(self) -> frozenset[str]:
+        return frozenset(self._file)
 
     def _is_wiped(self, dataset: h5py.Dataset) -> bool:
         """Fletcher's checksum of zeros is zero, so HDF5 passes a chunk that was zeroed with its checksum.

@@ -1,6 +1,7 @@
 """Videos and folders of frames behind one interface, and the ``frames`` stage that decodes them once."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from uvos.io import pictures, video
 from uvos.io.clips import TIFF_SUFFIXES
 from uvos.io.footage import Footage, FrameSettings, working_shape
-from uvos.io.frames import write_damage, write_frame, write_time
+from uvos.io.frames import Decoded, resize, write_damage, write_frame, write_time
 from uvos.stage import Job
 
 
@@ -22,23 +23,29 @@ def read_frames(
     path: Path, footage: Footage, frames: range, shape: tuple[int, int], threads: int = 1
 ) -> Iterator[np.ndarray]:
     """``frames`` of the footage as (*shape, 3) uint8 RGB, the same and as fast wherever they start."""
-    return (rgb for rgb, _ in _read(path, footage, frames, shape, threads))
+    return (frame.picture() for frame in decoded(path, footage, frames, shape, threads))
+
+
+def decoded(
+    path: Path, footage: Footage, frames: range, shape: tuple[int, int], threads: int = 1
+) -> Iterator[Decoded]:
+    if footage.index:
+        return video.read(path, footage, frames, shape, threads)
+    return (
+        Decoded(rgb.copy, partial(resize, rgb), []) for rgb in pictures.read(path, footage, frames, shape)
+    )
+
+
+def censored(rgb: np.ndarray, footage: Footage) -> np.ndarray:
+    """Paints the boxes of ``frames.ignore`` grey, in place."""
+    for box in footage.ignored(rgb.shape):
+        rgb[box] = 128
+    return rgb
 
 
 def run(job: Job, settings: FrameSettings, path: Path, footage: Footage, threads: int = 1) -> None:
     shape = working_shape(footage.size, settings.resolution)
-    read = _read(path, footage, job.frames, shape, threads)
-    for frame, (rgb, damaged) in zip(job.progress(), read, strict=True):
-        for box in footage.ignored(shape):
-            rgb[box] = 128
-        write_frame(job.out, frame, rgb)
+    for frame, each in zip(job.progress(), decoded(path, footage, job.frames, shape, threads), strict=True):
+        write_frame(job.out, frame, censored(each.picture(), footage))
         write_time(job.out, frame, footage.times[frame])
-        write_damage(job.out, frame, damaged)
-
-
-def _read(
-    path: Path, footage: Footage, frames: range, shape: tuple[int, int], threads: int
-) -> Iterator[tuple[np.ndarray, list[int]]]:
-    if footage.index:
-        return video.read(path, footage, frames, shape, threads)
-    return ((rgb, []) for rgb in pictures.read(path, footage, frames, shape))
+        write_damage(job.out, frame, each.damaged)

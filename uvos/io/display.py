@@ -36,11 +36,16 @@ class Display:
     """Turns frames into (*shape, 3) uint8 RGB."""
 
     def __init__(
-        self, shape: tuple[int, int], orientation: Orientation, levels: Levels | None, threads: int = 1
+        self,
+        shape: tuple[int, int],
+        orientation: Orientation,
+        levels: Levels | None,
+        threads: int = 1,
+        rough: bool = False,
     ) -> None:
         self._shape = shape[::-1] if orientation.transpose else shape
         self._orientation, self._levels, self._threads = orientation, levels, threads
-        self._scaler = VideoReformatter()
+        self._scaler, self._scaling = VideoReformatter(), Interpolation.AREA if rough else _SCALING
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         if self._levels:
@@ -65,7 +70,7 @@ class Display:
         height, width = self._shape
         matrix = _nearest_matrix(frame)
         return self._scaler.reformat(
-            frame, width, height, pixels, matrix, matrix, _SCALING, threads=self._threads
+            frame, width, height, pixels, matrix, matrix, self._scaling, threads=self._threads
         ).to_ndarray(channel_last=True)
 
 

@@ -16,7 +16,8 @@ from uvos.stage import Section, Stage
 MIN_SIDE = 16
 MAX_SIDE = 16384
 MAX_PIXELS = 80_000_000
-MAX_FRAMES = 1_000_000
+MAX_FRAMES = 2_600_000
+"""24 hours at 30 frames a second."""
 _NAMED_RUNS = 5
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -110,7 +111,7 @@ class Footage(BaseModel):
 
 
 def frames_stage(settings: FrameSettings) -> Stage:
-    return Stage("frames", "uvos.io.decode:run", settings)
+    return Stage("frames", "uvos.io.decode:run", settings, retention="until_link")
 
 
 def working_shape(size: tuple[int, int], resolution: int) -> tuple[int, int]:

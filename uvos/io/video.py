@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 
+import av
 import numpy as np
 
 from uvos.errors import UserError
 from uvos.io import display, levels
 from uvos.io.footage import Footage, FrameSettings, Levels, VideoIndex, check_size, name_frames, select
+from uvos.io.frames import Decoded
 from uvos.io.playback import Picture, play
 from uvos.io.survey import Survey, survey
 
@@ -41,12 +44,16 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
 
 def read(
     path: Path, footage: Footage, frames: range, shape: tuple[int, int], threads: int = 1
-) -> Iterator[tuple[np.ndarray, list[int]]]:
-    """Each picture, and the positions of the damaged frames among it and those skipped before it."""
+) -> Iterator[Decoded]:
     index, wanted = footage.index, footage.positions[frames.start : frames.stop]
     assert index
     start = footage.positions[frames.start - 1] + 1 if frames.start else wanted[0]
     show = display.Display(shape, index.orientation, footage.levels, threads)
+    rough = cache(lambda shape: display.Display(shape, index.orientation, footage.levels, rough=True))
+
+    def thumbnail(frame: av.VideoFrame, shape: tuple[int, int]) -> np.ndarray:
+        return rough(shape)(frame)
+
     with closing(play(path, index, _with_neighbours(index, range(start, wanted[-1] + 1)), threads)) as played:
         pictures: Iterator[Picture] = display.deinterlaced(played) if index.interlaced else played
         for position in wanted:
@@ -55,7 +62,7 @@ def read(
                 if picture.damaged and picture.position >= start:
                     damaged.append(picture.position)
                 if picture.position == position:
-                    yield show(picture.frame), damaged
+                    yield Decoded(partial(show, picture.frame), partial(thumbnail, picture.frame), damaged)
                     break
 
 

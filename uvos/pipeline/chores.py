@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from uvos.io.atomic import write_text
@@ -14,6 +15,7 @@ _KEY = "[0-9a-f]" * 12
 _PRUNABLE = (
     f"cache/*/{_KEY}/*_{_KEY}/{_KEY}-*-*.h5",
     f"cache/frames/{_KEY}/*_{_KEY}/{_KEY}.json",
+    f"cache/stretches/{_KEY}/*_{_KEY}/{_KEY}.json",
     f"cache/plans/{_KEY}.json",
     f"cache/**/.{_KEY}*.partial",
 )
@@ -46,7 +48,9 @@ def prune(plan: Plan, output: Path) -> None:
     """Delete the cache files that this plan would not read."""
     videos = plan.videos.values()
     wanted = {plan.file, *map(plan.footage_file, videos)}
-    wanted.update(task.output for video in videos for task in plan.stage_tasks(video))
+    for video, variant in product(videos, plan.variants):
+        jobs = [*plan.stage_jobs(video, variant), plan.stretches_job(variant, video)]
+        wanted.update(job.output for job in jobs if job)
     unused = [path for pattern in _PRUNABLE for path in Path().glob(pattern) if path.as_posix() not in wanted]
     freed = sum(path.stat().st_size for path in unused)
     for path in unused:

@@ -1,56 +1,99 @@
-"""Running one stage on one range of one clip, from cache files to a cache file."""
+"""Running a clip's jobs in this process. The workflow's rules and ``uvos.segment`` both come here."""
 
+import gc
+import resource
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
+from uvos.activity import stretches
+from uvos.io.atomic import write_text
 from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
 from uvos.io.footage import Footage, working_shape
-from uvos.pipeline.plan import Plan, Task, Video
-from uvos.stage import Job
+from uvos.io.idle import WithIdlePictures, WithRestingObjects
+from uvos.pipeline import disk
+from uvos.pipeline.plan import JobId, Plan, Video
+from uvos.stage import Job, Reader, widened
 
 _ORIGINAL_HEIGHT = 1080
 """As ``frames.resolution``. A crop of a larger frame would show SAM no more."""
 
 
-def compute(plan: Plan, task: Task, results: Path, threads: int) -> None:
-    step, video = plan.steps[task.key], plan.videos[task.clip]
-    run, settings = resolve_name(step.run), resolve_name(step.section).model_validate(step.settings)
-    # The first stage reads the footage itself.
-    source = () if step.needs else (video.path, read_footage(plan, video, results), threads)
+def prepare(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    """Do whatever the job waits for and is not yet done."""
+    if job.rule == "publish" and (checkpoint := plan.stretches_job(job.key, plan.videos[job.clip])):
+        for each in plan.unfinished([checkpoint]):  # It decides which the other jobs are.
+            perform(plan, each, results, threads)
+    for each in plan.unfinished(plan.waits_for(job)):
+        perform(plan, each, results, threads)
+
+
+def perform(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    """One job, of any of a clip's rules."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    if job.is_stage:
+        _compute(plan, job, results, threads)
+    elif job.rule == "stretches":
+        _choose_stretches(plan, job, results, threads)
+    else:
+        _load(f"uvos.pipeline.publishing:{job.rule}")(plan, job, results, threads)
+        disk.drop_if_unwanted(plan, plan.videos[job.clip])
+    _write_benchmark(results / job.benchmark, time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def _compute(plan: Plan, name: JobId, results: Path, threads: int) -> None:
+    stage, video, coverage = plan.stages[name.key], plan.videos[name.clip], plan.coverage_of(name)
+    run, settings = _load(stage.run), resolve_name(stage.section).model_validate(stage.settings)
+    # A stage that needs no other reads the footage itself.
+    source = () if stage.needs else (video.path, read_footage(plan, video, results), threads)
 
     def write() -> None:
-        previous = plan.carried_from(task)
-        state = read_state(results / previous) if previous else {}
+        previous = plan.carried_from(name)
+        state = read_state(results / previous.output) if previous else {}
         # The file's name vouches for the footage and the weights, so they are checked before it gets it.
-        with writing(results / task.output) as out, ExitStack() as steady:
-            originals = _originals(plan, task, results, threads) if step.originals else None
+        with writing(results / name.output) as out, ExitStack() as steady:
+            originals = _originals(plan, name, results, threads) if stage.originals else None
             if source or originals:
                 steady.enter_context(video.source.steady(video.clip.files, may_grow=True))
-            for file in step.weights.values():
+            for file in stage.weights.values():
                 steady.enter_context(plan.weights[str(file)].steady([file].copy))
-            inputs = readers(plan, task, results)
-            job = Job(plan.frames_of(task), video.length, inputs, out, step.weights, state, originals)
+            inputs = readers(plan, name, results, threads)
+            job = Job(
+                name.frames, video.length, inputs, out, stage.weights, state, originals, coverage.stretches
+            )
             run(job, settings, *source)
             out.put_state(job.state)
 
+    disk.make_room(plan, name)
     mending(plan, results, threads, write)
 
 
-def _originals(plan: Plan, task: Task, results: Path, threads: int) -> Iterator[np.ndarray] | None:
+def _choose_stretches(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    video = plan.videos[job.clip]
+    margin, times = plan.settings["activity"]["margin"], read_footage(plan, video, results).times
+    found = _reader(plan, plan.waits_for(job), results, threads)
+    active = mending(plan, results, threads, lambda: stretches.run(found, times, margin))
+    disk.warn_if_short(plan, sum(map(len, active)), video.length)
+    write_text(results / job.output, str([[each.start, each.stop] for each in active]))
+
+
+def _originals(plan: Plan, job: JobId, results: Path, threads: int) -> Iterator[np.ndarray] | None:
     """Decoding them again costs less than caching them would."""
-    video, resolution = plan.videos[task.clip], plan.frames.settings["resolution"]
+    video, resolution = plan.videos[job.clip], plan.frames.settings["resolution"]
     shape = working_shape(video.size, _ORIGINAL_HEIGHT)
     if shape <= working_shape(video.size, resolution):
         return None
     from uvos.io.decode import read_frames
 
-    own, overlap = plan.frames_of(task), plan.steps[task.key].overlap
-    frames = range(max(0, own.start - overlap), min(video.length, own.stop + overlap))
+    stretch = plan.coverage_of(job).stretch_at(job.frames.start)
+    frames = widened(job.frames, plan.stages[job.key].overlap, stretch)
     return read_frames(video.path, read_footage(plan, video, results), frames, shape, threads)
 
 
@@ -66,21 +109,54 @@ def mending[Outcome](plan: Plan, results: Path, threads: int, work: Callable[[],
                 file.unlink(missing_ok=True)
                 raise
         mended.add(file)
-        if file.exists():  # Otherwise `cache.keep: false` dropped it, and a damaged one rests on it.
+        if file.exists():  # Otherwise another job dropped it, to keep to ``cache.limit_gb``.
             print(f"uvos: note: {file.absolute()} is damaged; making it again", file=sys.stderr)
         try:  # It stays until the new one is whole, since Snakemake may be about to hand it to another job.
-            compute(plan, Task.making(str(file.relative_to(results))), results, threads)
+            _compute(plan, JobId.making(file), results, threads)
         except Exception:  # This job may lack the GPU or the memory that the stage's own job will have.
             file.unlink(missing_ok=True)
             raise
 
 
-def readers(plan: Plan, task: Task, results: Path) -> dict[str, CacheReader]:
-    return {
-        stage: CacheReader({frames: results / file for frames, file in files.items()})
-        for stage, files in plan.reads(task).items()
-    }
+def readers(plan: Plan, job: JobId, results: Path, threads: int = 1) -> dict[str, Reader]:
+    """By stage name. ``publish`` only shows the middle stages, so it goes without their dropped files."""
+    last, found = None if job.is_stage else plan.last_stage(job.key).name, dict[str, Reader]()
+    activity = plan.coverage_of(job).activity
+    for stage, jobs in plan.reads(job).items():
+        shown = last and stage not in ("frames", last)
+        found[stage] = active = _reader(plan, filter(plan.is_done, jobs) if shown else jobs, results, threads)
+        if activity and stage == "frames":
+            idle = _reader(plan, plan.activity_jobs(activity, plan.videos[job.clip]), results, threads)
+            found[stage] = WithIdlePictures(active, idle)
+        elif activity and stage == last and jobs:
+            found[stage] = WithRestingObjects(active)
+    return found
+
+
+def _reader(plan: Plan, jobs: Iterable[JobId], results: Path, threads: int) -> CacheReader:
+    files = {job.frames: results / job.output for job in jobs}
+    return CacheReader(files, lambda file: _compute(plan, JobId.making(file), results, threads))
 
 
 def read_footage(plan: Plan, video: Video, results: Path) -> Footage:
     return Footage.model_validate_json((results / plan.footage_file(video)).read_bytes())
+
+
+@cache
+def _load(name: str) -> Any:
+    """Importing PyTorch makes a million objects, none of them garbage, so the collector rests meanwhile."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return resolve_name(name)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _write_benchmark(file: Path, seconds: float, cpu_seconds: float) -> None:
+    """In Snakemake's columns. Its own benchmark could not tell apart the jobs that share a process."""
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"s\tmax_rss\tcpu_time\n{seconds:.3f}\t{megabytes:.0f}\t{cpu_seconds:.3f}\n")

@@ -18,10 +18,10 @@ from uvos.errors import UserError
 JOB_MEGABYTES = 6000
 
 
-def seats(device: str, python: str) -> list[str]:
+def slots(device: str, python: str) -> list[str]:
     """Each usable card, once for every job that fits on it, with the cards taking turns.
 
-    A seat is "<the card's name in CUDA_VISIBLE_DEVICES>:<its UUID>", as only the second is the same in every
+    A slot is "<the card's name in CUDA_VISIBLE_DEVICES>:<its UUID>", as only the second is the same in every
     run. ``python`` is the shell command that runs a module.
     """
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -39,7 +39,7 @@ def seats(device: str, python: str) -> list[str]:
         f"{visible.split(',')[index].strip() if visible else index}:{uuid}": max(1, free // JOB_MEGABYTES)
         for index, uuid, free in usable
     }
-    return [seat for turn in range(max(room.values(), default=0)) for seat in room if turn < room[seat]]
+    return [slot for turn in range(max(room.values(), default=0)) for slot in room if turn < room[slot]]
 
 
 def _survey(device: str, python: str) -> tuple[list[tuple[int, str, int]], list[str]]:
@@ -52,12 +52,12 @@ def _survey(device: str, python: str) -> tuple[list[tuple[int, str, int]], list[
 
 
 @contextmanager
-def seated(choices: Sequence[str]) -> Iterator[str]:
-    """Hold the first free seat, and name its card. It is a lock on a file, so it ends with its holder."""
+def holding(choices: Sequence[str]) -> Iterator[str]:
+    """Hold the first free slot, and name its card. It is a lock on a file, so it ends with its holder."""
     while True:
-        for index, seat in enumerate(choices):
-            card, _, uuid = seat.rpartition(":")
-            name = f"uvos-{os.getuid()}-{uuid}-{choices[:index].count(seat)}.lock"
+        for index, slot in enumerate(choices):
+            card, _, uuid = slot.rpartition(":")
+            name = f"uvos-{os.getuid()}-{uuid}-{choices[:index].count(slot)}.lock"
             with Path(tempfile.gettempdir(), name).open("a") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,33 +1,28 @@
-"""The process behind every rule: ``python -m uvos.pipeline.job PLAN OUTPUT LOG THREADS [GPU ...]``.
+"""The process behind every rule. It makes the plan's file OUTPUT, in the results folder.
 
-It makes the plan's file OUTPUT, in the results folder. A failure is one line on the console, and the
-traceback goes to the log.
+A failure is one line on the console, and the traceback goes to the log.
 """
 
-import gc
+import argparse
 import logging
 import os
-import resource
 import sys
 import threading
-import time
-from contextlib import ExitStack, suppress
-from functools import cache, partialmethod
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partialmethod
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import NoReturn
 
 from tqdm import tqdm
 
 from uvos.errors import UserError
 from uvos.io.atomic import write_text
-from uvos.models import SAM2_TINY
 from uvos.pipeline import gpus
-from uvos.pipeline.plan import Plan, Task, failure_file
+from uvos.pipeline.plan import JobId, Plan, Video, failure_file
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-_CLIP_JOBS = {"publish": "uvos.pipeline.publishing:publish", "score": "uvos.pipeline.publishing:score"}
-_OTHER_JOBS = {
+_CHORES = {
     "models": "uvos.pipeline.chores:download_model",
     "download": "uvos.pipeline.chores:download_datasets",
     "tables": "uvos.pipeline.chores:write_tables",
@@ -36,109 +31,96 @@ _OTHER_JOBS = {
     "examples": "uvos.pipeline.training:build_examples",
     "trained": "uvos.pipeline.training:train",
 }
-"""By the folder that holds the job's output, or by its name if it has none. Other folders are stages'."""
-_STAGE_JOB = "uvos.pipeline.computing:compute"
-_LATE_IMPORTS = {
-    "publish": ["uvos.outputs.publish", "uvos.report.strip"],
-    "score": ["uvos.scoring.sequence"],
-    "models": ["huggingface_hub:hf_hub_download"],
-    SAM2_TINY.name: ["uvos.fusion.sharpening"],
-}
-"""Slow modules that a rule, or a stage with this model, imports only once it runs."""
+"""The jobs of no one clip: by the folder that holds the output, or by the job's name if it has none."""
 
 _log = logging.getLogger("uvos")
-_plan = cache(Plan.load)
 
 
-def main(plan_file: str, output: str, log: str, threads: str, *seats: str) -> int:
-    logging.basicConfig(filename=log, filemode="w", format="%(asctime)s %(message)s", errors="replace")
-    logging.raiseExceptions = False  # A full disk is reported once, below.
+class _Process:
+    def __init__(self, plan: Plan, log: Path, threads: int) -> None:
+        self.plan, self.log, self.threads = plan, log.absolute(), threads
+        self.failures: set[str] = set()
+
+    def chore(self, name: str, output: Path) -> None:
+        if name == "summary" and not all(map(self.plan.is_done, self.plan.final_jobs())):
+            self.failures.add("a clip in a batch")  # The workflow's `onerror` writes the summary then.
+            return
+        with self._reporting(name, None):
+            resolve_name(_CHORES[name])(self.plan, output)
+
+    def job(self, job: JobId) -> None:
+        """With all that it waits for, where Snakemake has left that to this process."""
+        from uvos.pipeline import computing
+
+        label = f"{job.rule} of {self.plan.videos[job.clip].name}"
+        _label_bars(self.plan.videos[job.clip].name)
+        with self._reporting(label, job.clip):
+            for line in (
+                () if job.is_stage or job.rule == "stretches" else self.plan.variants[job.key].mismatches
+            ):
+                _log.warning(line)
+            computing.prepare(self.plan, job, Path.cwd(), self.threads)
+            computing.perform(self.plan, job, Path.cwd(), self.threads)
+
+    def batch(self, videos: Sequence[Video]) -> None:
+        """If a clip kills the process, Snakemake's retry passes over it and does the rest."""
+        for video in videos:
+            if (marker := Path(failure_file(video.id))).exists():
+                continue
+            write_text(marker, "")
+            for job in self.plan.final_jobs([video]):
+                unscorable = job.rule == "score" and not self.plan.is_done(
+                    self.plan.publish_job(job.key, video)
+                )
+                if not (unscorable or self.plan.is_done(job)):
+                    self.job(job)
+            if not marker.stat().st_size:
+                marker.unlink()
+
+    @contextmanager
+    def _reporting(self, label: str, clip: str | None) -> Iterator[None]:
+        _log.info("%s, with threads: %s", label, self.threads)
+        try:
+            yield
+        except Exception as error:
+            line = _explain(error, label, self.log)
+            if line not in self.failures:  # Methods that share a stage meet the same fault.
+                print(f"uvos: {line}", file=sys.stderr)
+            self.failures.add(line)
+            _log.exception(line)
+            with suppress(OSError):  # The disk may be full.
+                write_text(Path(failure_file(clip)), line)
+
+
+def main(arguments: argparse.Namespace) -> bool:
+    """Whether Snakemake is to count the job as done."""
+    logging.basicConfig(filename=arguments.log, format="%(asctime)s %(message)s", errors="replace")
+    logging.raiseExceptions = False  # A full disk is reported once, by the job that meets it.
     _log.setLevel(logging.INFO)
-    start, plan, rule = time.perf_counter(), _plan(Path(plan_file)), _rule(output)
-    task = None if rule in _OTHER_JOBS else Task.making(output)
-    label = f"{rule} of {plan.videos[task.clip].name}" if task else rule
-    limit_threads(int(threads))
-    os.environ["UVOS_DEVICE"] = plan.settings["device"]
-    tqdm.set_lock(threading.RLock())  # Its own is a named semaphore, which `leave` would leak.
-    if task:  # Other jobs name their own bars.
-        tqdm.__init__ = partialmethod(tqdm.__init__, desc=label)  # type: ignore[method-assign, assignment]
-    _log.info("%s, with threads: %s", label, threads)
-    try:
-        with ExitStack() as held:
-            if seats:
-                os.environ["CUDA_VISIBLE_DEVICES"] = held.enter_context(gpus.seated(seats))
-                os.environ["UVOS_DEVICE"] = plan.settings["device"].partition(":")[0]
-            preload(plan_file, output)
-            if task:
-                _run(plan, task, int(threads))
-            else:
-                resolve_name(_OTHER_JOBS[rule])(plan, Path(output))
-        _write_benchmark(Path(log), time.perf_counter() - start)
-    except Exception as error:
-        line = _explain(error, label, Path(log).absolute())
-        print(f"uvos: {line}", file=sys.stderr)
-        _log.exception(line)
-        with suppress(OSError):  # The disk may be full.
-            write_text(Path(failure_file(task.clip if task else None)), line)
-        return 1
-    _log.info("done")
-    return 0
+    tqdm.set_lock(threading.RLock())  # Its own is a named semaphore, which `os._exit` would leak.
+    plan, output = Plan.load(arguments.plan), arguments.output
+    rule = output.as_posix().removeprefix("cache/").partition("/")[0]
+    # The libraries read these as they are imported.
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(arguments.threads)))
+    os.environ["UVOS_DEVICE"] = "cpu" if rule == "activity" else plan.settings["device"]
+    process = _Process(plan, arguments.log, arguments.threads)
+    with ExitStack() as held:
+        if arguments.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = held.enter_context(gpus.holding(arguments.gpus))
+            os.environ["UVOS_DEVICE"] = plan.settings["device"].partition(":")[0]
+        if rule in _CHORES:
+            process.chore(rule, output)
+        elif rule == "batch":
+            process.batch([plan.videos[clip] for clip in arguments.clips])
+            return True  # Its clips fail one by one, and ``summarise`` fails for them.
+        else:
+            job = JobId.making(output)
+            process.job(job._replace(rule=plan.stages[job.key].name) if rule == "chain" else job)
+    return not process.failures
 
 
-def limit_threads(threads: int) -> None:
-    """The libraries read the environment as they are imported. A forked job has them already."""
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
-    if "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(threads)
-    if "cv2" in sys.modules:
-        sys.modules["cv2"].setNumThreads(threads)
-
-
-def preload(plan_file: str, output: str) -> None:
-    """Import what the job will. PyTorch makes a million objects that live to the end, so none is sifted."""
-    rule = _rule(output)
-    if rule in _OTHER_JOBS or rule in _CLIP_JOBS:
-        names = _LATE_IMPORTS.get(rule, [])
-    else:
-        step = _plan(Path(plan_file)).steps[Task.making(output).key]
-        names = [_STAGE_JOB, step.run]
-        for model in step.models:
-            names += _LATE_IMPORTS["models"] + _LATE_IMPORTS.get(model.name, [])
-    gc.disable()
-    try:
-        for name in names:
-            resolve_name(name)
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-def leave(status: int) -> NoReturn:
-    """Every file is closed, and tearing PyTorch down takes as long as a few frames."""
-    sys.stdout.flush()
-    os._exit(status)
-
-
-def _rule(output: str) -> str:
-    return output.removeprefix("cache/").partition("/")[0]
-
-
-def _run(plan: Plan, task: Task, threads: int) -> None:
-    if task.rule in _CLIP_JOBS:
-        for line in plan.variants[task.key].mismatches:
-            _log.warning(line)
-    resolve_name(_CLIP_JOBS.get(task.rule, _STAGE_JOB))(plan, task, Path.cwd(), threads)
-
-
-def _write_benchmark(log: Path, seconds: float) -> None:
-    """In Snakemake's columns. Its own benchmark of a forked job would measure only the relay."""
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
-    write_text(
-        Path("benchmarks", *log.parts[1:]).with_suffix(".tsv"),
-        f"s\tmax_rss\tcpu_time\n{seconds:.3f}\t{megabytes:.0f}\t{time.process_time():.3f}\n",
-    )
+def _label_bars(label: str, plain: object = tqdm.__init__) -> None:
+    tqdm.__init__ = partialmethod(plain, desc=label)  # type: ignore[method-assign, assignment, arg-type]
 
 
 def _explain(error: Exception, label: str, log: Path) -> str:
@@ -150,5 +132,20 @@ def _explain(error: Exception, label: str, log: Path) -> str:
     return f"{label} failed with {type(error).__name__}: {cause} (see {log})"
 
 
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m uvos.pipeline.job", description=__doc__)
+    for name in ("plan", "output", "log"):
+        parser.add_argument(name, type=Path, metavar=name.upper())
+    parser.add_argument("threads", type=int, metavar="THREADS")
+    parser.add_argument("--gpus", nargs="*", default=[], help="the slots, of which it takes one")
+    parser.add_argument("--clips", nargs="*", default=[], help="the ids of a batch's clips")
+    return parser
+
+
 if __name__ == "__main__":
-    leave(main(*sys.argv[1:]))
+    try:
+        done = main(_parser().parse_args())
+    except KeyboardInterrupt:  # Snakemake says so, once for all jobs.
+        done = False
+    sys.stdout.flush()
+    os._exit(not done)  # Every file is closed, and tearing PyTorch down takes as long as a few frames.

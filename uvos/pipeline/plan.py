@@ -5,9 +5,8 @@ All of these paths are relative to the results folder.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -17,10 +16,15 @@ from uvos.io.clips import Clip
 from uvos.io.datasets import Protocol
 from uvos.io.fingerprints import Snapshot, digest
 from uvos.models import HubModel
+from uvos.pipeline.coverage import Coverage, split
+from uvos.stage import Retention, widened
+
+_ACTIVITY_FRAMES, _MOST_ACTIVITY_JOBS = 9000, 96
+"""The most in one job of an ``activity`` stage, unless that makes too many: each reads a clip's index."""
 
 
-class Task(NamedTuple):
-    """One job. ``key`` is a stage's fingerprint or, for ``publish`` and ``score``, a variant's name."""
+class JobId(NamedTuple):
+    """Names one job. ``key`` is a stage's fingerprint or, for ``publish`` and ``score``, a variant's name."""
 
     rule: str
     key: str
@@ -28,12 +32,21 @@ class Task(NamedTuple):
     part: str
 
     @classmethod
-    def making(cls, output: str) -> Self:
-        return cls(*Path(output).with_suffix("").parts[1:])
+    def making(cls, output: str | Path) -> Self:
+        return cls(*Path(output).with_suffix("").parts[-4:])
+
+    @property
+    def is_stage(self) -> bool:
+        return self.rule not in ("publish", "score", "stretches", "chain", "batch")
+
+    @property
+    def frames(self) -> range:
+        """Of a stage's job."""
+        return range(*map(int, self.part.split("-")[1:]))
 
     @property
     def output(self) -> str:
-        return f"cache/{'/'.join(self)}.{'json' if self.rule in ('publish', 'score') else 'h5'}"
+        return f"cache/{'/'.join(self)}.{'h5' if self.is_stage else 'json'}"
 
     @property
     def strip(self) -> Path:
@@ -45,7 +58,7 @@ class Task(NamedTuple):
         return f"benchmarks/{'/'.join(self)}.tsv"
 
 
-class Step(BaseModel):
+class PlannedStage(BaseModel):
     """A ``Stage`` with its fingerprint, and with fingerprints in place of the stages that it needs."""
 
     key: str
@@ -62,6 +75,7 @@ class Step(BaseModel):
     models: list[HubModel]
     gpu: bool
     originals: bool
+    retention: Retention
 
 
 class Video(BaseModel):
@@ -79,6 +93,8 @@ class Video(BaseModel):
     truth_content: str = ""
     error: str = ""
     """Why it cannot be read."""
+    may_skip: bool = False
+    """Whether its idle frames are looked for."""
 
     @property
     def path(self) -> Path:
@@ -104,12 +120,14 @@ class Variant(BaseModel):
     """The key of the stage that gives its labels."""
     key: str
     """Of the labels and of how they are written out."""
+    activity: str | None
+    """The key of the stage that finds the frames that it skips."""
     stability: bool
     mismatches: list[str]
     """Where weights meet other cues than they were trained on."""
 
 
-class Lesson(BaseModel):
+class PlannedTraining(BaseModel):
     """The training of one network."""
 
     output: str
@@ -122,7 +140,7 @@ class Plan(BaseModel):
     settings: dict[str, Any]
     videos: dict[str, Video] = {}
     """By id."""
-    steps: dict[str, Step] = {}
+    stages: dict[str, PlannedStage] = {}
     """By key, each after those that it needs; so the first is ``frames``."""
     variants: dict[str, Variant] = {}
     models: list[HubModel] = []
@@ -135,7 +153,10 @@ class Plan(BaseModel):
     note: str = ""
     scoring_key: str = ""
     summary_key: str = "none"
-    lessons: dict[str, Lesson] = {}
+    stretches_key: str = ""
+    forced: bool = False
+    """Whether jobs run again though their files exist, so that a file says nothing of what is done."""
+    trainings: dict[str, PlannedTraining] = {}
     flownet2: Path | None = None
     """The checkpoint that gives the examples their flow, if DIS does not."""
 
@@ -156,93 +177,167 @@ class Plan(BaseModel):
     def summary(self) -> str:
         return f"cache/summary/{self.summary_key}.txt"
 
-    def log(self, rule: str) -> str:
-        """For a job of no one clip. Snakemake deletes logs, so its name is none that a user would give."""
-        return f"logs/{rule}/{Path(self.file).stem}.log"
+    @cached_property
+    def results(self) -> Path:
+        return Path(self.settings["results"])
 
     @property
-    def frames(self) -> Step:
-        return next(iter(self.steps.values()))
+    def frames(self) -> PlannedStage:
+        return next(iter(self.stages.values()))
 
-    def last_step(self, variant: str) -> Step:
-        return self.steps[self.variants[variant].last]
-
-    def ranges(self, video: Video, step: Step | None = None) -> list[range]:
-        """Those of the clip, or of the jobs of one ``step`` on it."""
-        count = -(-video.length // self.settings["cache"]["chunk"])
-        count = min(count, 1) if step and step.whole_clip else count
-        return [
-            range(*ends) for ends in pairwise(video.length * i // max(1, count) for i in range(count + 1))
-        ]
-
-    def stage_task(self, step: Step, video: Video, frames: range) -> Task:
-        return Task(step.name, step.key, video.id, f"{video.content}-{frames.start}-{frames.stop}")
-
-    def publish_task(self, variant: str, video: Video) -> Task:
-        return Task("publish", variant, video.id, digest(self.variants[variant].key, video.content))
-
-    def score_task(self, variant: str, video: Video) -> Task:
-        masks, stability = self.publish_task(variant, video).part, self.variants[variant].stability
-        return Task(
-            "score", variant, video.id, digest(masks, video.truth_content, self.scoring_key, stability)
-        )
-
-    def final_tasks(self) -> Iterator[Task]:
-        for video in self.videos.values():
-            for variant in self.variants:
-                yield self.publish_task(variant, video)
-                if video.truth:
-                    yield self.score_task(variant, video)
-
-    def stage_tasks(self, video: Video) -> list[Task]:
-        """In an order in which they can run."""
-        return [
-            self.stage_task(step, video, frames)
-            for step in self.steps.values()
-            for frames in self.ranges(video, step)[:: -1 if step.carry == "backward" else 1]
-        ]
-
-    def frames_of(self, task: Task) -> range:
-        return range(*map(int, task.part.split("-")[1:]))
-
-    def reads(self, task: Task) -> dict[str, dict[range, str]]:
-        """By stage name, the cache files that a stage's job or a ``publish`` job reads."""
-        video = self.videos[task.clip]
-        if task.rule == "publish":
-            keys, start, stop = self.lineage(self.variants[task.key].last), 0, video.length
-        else:
-            step, own = self.steps[task.key], self.frames_of(task)
-            keys, start, stop = step.needs, own.start - step.overlap, own.stop + step.overlap
-        return {
-            need.name: {
-                frames: self.stage_task(need, video, frames).output
-                for frames in self.ranges(video, need)
-                if frames.start < stop and start < frames.stop
-            }
-            for need in map(self.steps.__getitem__, keys)
-        }
-
-    def carried_from(self, task: Task) -> str | None:
-        """The file whose state a tracker's job goes on from."""
-        step, video, own = self.steps[task.key], self.videos[task.clip], self.frames_of(task)
-        for frames in self.ranges(video) if step.carry else ():
-            if frames.stop == own.start if step.carry == "forward" else frames.start == own.stop:
-                return self.stage_task(step, video, frames).output
-        return None
+    def last_stage(self, variant: str) -> PlannedStage:
+        return self.stages[self.variants[variant].last]
 
     def lineage(self, key: str) -> list[str]:
         """A stage and all that it rests on."""
         wanted = {key}
-        for step in reversed(self.steps.values()):
-            if step.key in wanted:
-                wanted.update(step.needs)
-        return [each for each in self.steps if each in wanted]
+        for stage in reversed(self.stages.values()):
+            if stage.key in wanted:
+                wanted.update(stage.needs)
+        return [each for each in self.stages if each in wanted]
+
+    # The jobs of a clip
+
+    def activity_jobs(self, key: str, video: Video) -> list[JobId]:
+        """An even number, for the sake of two cores. ``cache.chunk`` must not change what they find."""
+        count = min(_MOST_ACTIVITY_JOBS, 2 * round(video.length / _ACTIVITY_FRAMES / 2)) or 1
+        stage = self.stages[key]
+        return [_stage_job(stage, video, video.content, each) for each in split(range(video.length), count)]
+
+    def stretches_job(self, variant: str, video: Video) -> JobId | None:
+        """The checkpoint that decides which frames the variant's stages see, unless they see all."""
+        key = video.may_skip and self.variants[variant].activity
+        return JobId("stretches", key, video.id, digest(video.content, self.stretches_key)) if key else None
+
+    def coverage(self, variant: str, video: Video) -> Coverage | None:
+        """None until the checkpoint has run."""
+        checkpoint = self.stretches_job(variant, video)
+        if (video.id, checkpoint) not in self._coverages:
+            if checkpoint and not self.is_done(checkpoint):
+                return None
+            whole, chunk = range(video.length), self.settings["cache"]["chunk"]
+            found = Coverage(video.content, [whole], chunk)
+            if checkpoint:
+                listed = json.loads((self.results / checkpoint.output).read_bytes())
+                if (stretches := [range(*ends) for ends in listed]) != [whole]:
+                    found = Coverage(digest(checkpoint, listed), stretches, chunk, checkpoint.key)
+            self._coverages[video.id, checkpoint] = found
+        return self._coverages[video.id, checkpoint]
+
+    def coverage_of(self, job: JobId) -> Coverage:
+        """Of a stage's job or a ``publish`` job."""
+        video, tag = self.videos[job.clip], job.part.partition("-")[0]
+        if tag == video.content:
+            return Coverage(tag, [range(video.length)], self.settings["cache"]["chunk"])
+        known = (self.coverage(each, video) for each in (self.variants if job.is_stage else [job.key]))
+        return next(each for each in known if each and (each.tag == tag or not job.is_stage))
+
+    def stage_jobs(self, video: Video, variant: str) -> list[JobId]:
+        """All that the variant's masks rest on, as far as they are known."""
+        checkpoint, coverage = self.stretches_job(variant, video), self.coverage(variant, video)
+        jobs = self.activity_jobs(checkpoint.key, video) if checkpoint else []
+        for key in self.lineage(self.variants[variant].last) if coverage else ():
+            assert coverage
+            jobs += self._jobs_over(self.stages[key], video, coverage, range(video.length))
+        return jobs
+
+    def publish_job(self, variant: str, video: Video) -> JobId:
+        further = filter(None, [self.stretches_job(variant, video)])
+        key = digest(self.variants[variant].key, video.content, *((each.key, each.part) for each in further))
+        return JobId("publish", variant, video.id, key)
+
+    def score_job(self, variant: str, video: Video) -> JobId:
+        masks, stability = self.publish_job(variant, video).part, self.variants[variant].stability
+        return JobId(
+            "score", variant, video.id, digest(masks, video.truth_content, self.scoring_key, stability)
+        )
+
+    def final_jobs(self, videos: Iterable[Video] | None = None) -> Iterator[JobId]:
+        for video in self.videos.values() if videos is None else videos:
+            for variant in self.variants:
+                yield self.publish_job(variant, video)
+                if video.truth:
+                    yield self.score_job(variant, video)
+
+    # What a job reads and waits for
+
+    def reads(self, job: JobId) -> dict[str, list[JobId]]:
+        """By stage name, the jobs whose files a stage's job or a ``publish`` job reads."""
+        video, coverage = self.videos[job.clip], self.coverage_of(job)
+        stage, span = self.stages[job.key] if job.is_stage else None, range(video.length)
+        keys = stage.needs if stage else self.lineage(self.variants[job.key].last)
+        if stage and not stage.whole_clip:
+            span = widened(job.frames, stage.overlap, coverage.stretch_at(job.frames.start))
+        needs = map(self.stages.__getitem__, keys)
+        return {need.name: self._jobs_over(need, video, coverage, span) for need in needs}
+
+    def carried_from(self, job: JobId) -> JobId | None:
+        """The job whose state a tracker's job goes on from."""
+        if not (stage := self.stages[job.key]).carry:
+            return None
+        coverage, own = self.coverage_of(job), job.frames
+        frame = own.start - 1 if stage.carry == "forward" else own.stop
+        before = self._jobs_over(stage, self.videos[job.clip], coverage, range(frame, frame + 1))
+        return before[0] if before else None
+
+    def waits_for(self, job: JobId) -> list[JobId]:
+        """The jobs that must come first. It reads others' files if they exist, or makes them on the way."""
+        video = self.videos[job.clip]
+        if job.rule == "score":
+            return [self.publish_job(job.key, video)]
+        if job.rule == "stretches":
+            return self.activity_jobs(job.key, video)
+        if job.rule == "publish":
+            checkpoint, coverage = self.stretches_job(job.key, video), self.coverage(job.key, video)
+            last = self.last_stage(job.key)
+            labels = self._jobs_over(last, video, coverage, range(video.length)) if coverage else []
+            return [*filter(None, [checkpoint]), *labels]
+        after_link = any(self.stages[key].whole_clip for key in self.lineage(job.key)[:-1])
+        read = (each for jobs in self.reads(job).values() for each in jobs)
+        awaited = [
+            each for each in read if not (after_link and self.stages[each.key].retention == "until_link")
+        ]
+        return [*awaited, *filter(None, [self.carried_from(job)])]
+
+    def is_done(self, job: JobId) -> bool:
+        return (self.results / job.output).exists()
+
+    def unfinished(self, jobs: Iterable[JobId]) -> list[JobId]:
+        """Those that are not done, and the unfinished ones that they wait for, in an order that can run."""
+        waiting, found = list(jobs), set[JobId]()
+        while waiting:
+            if (job := waiting.pop()) not in found and not self.is_done(job):
+                found.add(job)
+                waiting += self.waits_for(job)
+        keys = list(self.stages)
+
+        def turn(job: JobId) -> tuple[int, int]:
+            if not job.is_stage:
+                return len(keys), ("stretches", "publish", "score").index(job.rule)
+            backward = self.stages[job.key].carry == "backward"
+            return keys.index(job.key), -job.frames.start if backward else job.frames.start
+
+        return sorted(found, key=turn)
+
+    def _jobs_over(self, stage: PlannedStage, video: Video, coverage: Coverage, span: range) -> list[JobId]:
+        ranges = coverage.ranges_over(span)
+        if stage.whole_clip and ranges:
+            ranges = [range(video.length)]
+        return [_stage_job(stage, video, coverage.tag, frames) for frames in ranges]
+
+    @cached_property
+    def _coverages(self) -> dict[tuple[str, JobId | None], Coverage]:
+        return {}
 
     def footage_file(self, video: Video) -> str:
         return footage_file(self.frames, video)
 
 
-def footage_file(frames: Step, video: Video) -> str:
+def _stage_job(stage: PlannedStage, video: Video, tag: str, frames: range) -> JobId:
+    return JobId(stage.name, stage.key, video.id, f"{tag}-{frames.start}-{frames.stop}")
+
+
+def footage_file(frames: PlannedStage, video: Video) -> str:
     return f"cache/frames/{frames.key}/{video.id}/{video.content}.json"
 
 

@@ -15,13 +15,15 @@ from uvos.io.clips import find_clips
 from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
 from uvos.io.mot import clip_truth
-from uvos.pipeline import code, steps
+from uvos.pipeline import code, stages
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.naming import Naming
-from uvos.pipeline.plan import Plan, Step, Variant, Video, footage_file
+from uvos.pipeline.plan import Plan, PlannedStage, Variant, Video, footage_file
 from uvos.settings import Settings
 
+_LONGEST_UNSKIPPED = 200
+"""Frames. So short a clip has no idle part worth the search."""
 _REPLACED = ("masks", "overlays", "exports")
 _SUMMARY_CODE = (
     "uvos/pipeline/summary.py",
@@ -35,26 +37,28 @@ _SUMMARY_CODE = (
 
 def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     chosen = settings.chosen()
-    stages = {name: steps.build(method, own) for name, (method, own) in chosen.items()}
+    built = {name: stages.build(method, own) for name, (method, own) in chosen.items()}
     contents = Contents(settings.results / "cache/contents.json")
     naming = Naming(holdings or Holdings(settings.results), contents)
-    dataset = _find(settings.input or _demo(settings.results, contents), settings, naming)
+    dataset, is_dataset = _find(settings.input or _demo(settings.results, contents), settings, naming)
     if not settings.input:  # This protocol also scores objects merged, which is fair to bnn.
         dataset = datasets.Dataset("the demo clips", settings.protocol or "own", dataset.sequences)
-    graph: dict[str, Step] = {}
+    graph: dict[str, PlannedStage] = {}
     publishing = [
         contents.of_code("uvos.pipeline.publishing:publish"),
         settings.outputs.model_dump(mode="json"),
     ]
     variants = {}
     for name, (method, own) in chosen.items():
-        last = steps.add(stages[name], graph, contents).key
+        last = stages.add(built[name], graph, contents).key
+        activity = built[name].activity if settings.activity.skip else None
         variants[name] = Variant(
             method=method,
             last=last,
             key=digest(last, publishing),
+            activity=stages.add(activity, graph, contents).key if activity else None,
             stability=own.stability,
-            mismatches=steps.mismatches(stages[name], own),
+            mismatches=stages.mismatches(built[name], own),
         )
     frames = next(iter(graph.values()))
     sequences = tqdm(dataset.sequences, "reading the input", unit="clip", delay=5)
@@ -67,6 +71,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
             _probe(video, frames, settings)
         except UserError as error:
             video.error = str(error)
+        video.may_skip = not is_dataset and video.length > _LONGEST_UNSKIPPED
     # Footage that cannot be read takes no earlier result's place.
     unreadable = {video.name for video in videos if video.error}
     renames = [each for each in naming.renames if (each.name if each.aside else each.to) not in unreadable]
@@ -76,35 +81,38 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
         dataset.title, dataset.protocol, labelled and contents.of_code("uvos.pipeline.publishing:score")
     )
     weights = {
-        str(file): contents.snapshot(file) for step in graph.values() for file in step.weights.values()
+        str(file): contents.snapshot(file) for stage in graph.values() for file in stage.weights.values()
     }
+    stretches = digest(settings.activity.margin, contents.of_code("uvos.activity.stretches:run"))
     contents.save()
     return Plan(
         settings=settings.model_dump(),
         videos={video.id: video for video in videos},
-        steps=graph,
+        stages=graph,
         variants=variants,
-        models=[model for step in graph.values() for model in step.models],
+        models=[model for stage in graph.values() for model in stage.models],
         weights=weights,
         renames=renames,
         title=dataset.title,
         protocol=dataset.protocol,
         note="" if settings.input else NOTE,
         scoring_key=scoring,
+        stretches_key=stretches,
         summary_key=digest(
-            [[name, variant.key, variant.stability] for name, variant in variants.items()],
+            [[name, variant.key, variant.activity, variant.stability] for name, variant in variants.items()],
             [[video.id, video.content, video.truth_content] for video in videos],
             scoring,
+            stretches,
             [sha256(path) for pattern in _SUMMARY_CODE for path in sorted(code.SOURCE.glob(pattern))],
         ),
     )
 
 
-def _find(root: Path, settings: Settings, naming: Naming) -> datasets.Dataset:
-    """Footage that is no known dataset is one all the same, with whatever labels ``truth`` has."""
+def _find(root: Path, settings: Settings, naming: Naming) -> tuple[datasets.Dataset, bool]:
+    """And whether it is a known dataset. Other footage passes for one, with the labels that ``truth`` has."""
     dataset = datasets.open_dataset(root, settings.split, settings.sequences, settings.protocol)
     if dataset and not settings.truth:
-        return dataset
+        return dataset, True
     if dataset:
         paths = {sequence.name: sequence.frames for sequence in dataset.sequences}
     else:
@@ -124,7 +132,7 @@ def _find(root: Path, settings: Settings, naming: Naming) -> datasets.Dataset:
         found = datasets.own_truth(folder, list(labels.values()), protocol)
         truth = {name: found.get(label) for name, label in labels.items()}
     sequences = tuple(datasets.Sequence(name, paths[name], truth.get(name)) for name in names)
-    return datasets.Dataset(datasets.OWN_LABELS, protocol, sequences)
+    return datasets.Dataset(datasets.OWN_LABELS, protocol, sequences), dataset is not None
 
 
 def _is_labels(path: Path, root: Path, truth: Path | None) -> bool:
@@ -153,7 +161,7 @@ def _fingerprint(sequence: datasets.Sequence, settings: Settings, contents: Cont
     return video
 
 
-def _probe(video: Video, frames: Step, settings: Settings) -> None:
+def _probe(video: Video, frames: PlannedStage, settings: Settings) -> None:
     """Fill in the video's length and size, and leave the rest of what is known of it in the cache."""
     if video.error:
         return

@@ -6,8 +6,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,84 +18,112 @@ from uvos.io.datasets import open_dataset
 from uvos.io.locks import locked
 from uvos.outputs.draft import is_present, undo_unfinished
 from uvos.outputs.manifest import is_published
-from uvos.pipeline import summary
+from uvos.pipeline import disk, summary
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.plan import Plan, failure_file
 from uvos.pipeline.planning import make_plan
+from uvos.pipeline.schedule import Request, Schedule
 from uvos.pipeline.training import plan_training
 from uvos.settings import Settings, parse
 
 _PLAN = "UVOS_PLAN"
+_APART = {"train", "download"}
+"""The targets that look at no clip."""
+_SHARED_RECEIPTS = ("cache/batch", "cache/chain")
+"""They stand for other files, and only within one run."""
 _ROOM_BYTES = 2**18
 _LOCKS = ExitStack()
 """Never closed: the system frees them when this process ends."""
 
 
-def open_run(
-    config: Mapping[str, Any], targets: Collection[str], remote: bool, dry: bool = False
-) -> tuple[Settings, Plan]:
+def read_settings(config: Mapping[str, Any], remote: bool) -> Settings:
+    """A job on a cluster (``remote``) takes those of the run that submitted it."""
+    with exiting_in_one_line():
+        return parse(_submitted_plan().settings if remote else config)
+
+
+def open_run(settings: Settings, request: Request, remote: bool) -> Schedule:
     """Exits with one line if the settings, the input or the results folder will not do.
 
-    A job on a cluster (``remote``) reads the plan of the run that submitted it, and looks at no clip.
+    A job on a cluster reads the plan of the run that submitted it, and looks at no clip.
     """
     if remote:
-        plan = Plan.load(Path(os.environ[_PLAN]))
-        return parse(plan.settings), plan
-    try:
-        if len(targets) > 1:
-            raise UserError(f"{', '.join(sorted(targets))}: give one target at a time")
-        settings = parse(config)
+        return Schedule(_submitted_plan(), settings, request)
+    with exiting_in_one_line():
+        targets = request.targets
         if "tables" in targets:
-            settings = parse(config, {"variants": _table_variants(settings)})
-        if not dry:
-            _lock(settings.results, next(iter({"train", "download"} & set(targets)), "run"))
-            if "prune" not in targets:
+            settings = _with_table_variants(settings, keep_others="all" in targets)
+        if request.executes:
+            for work in sorted({each if each in _APART else "run" for each in targets}):
+                _lock(settings.results, work)
+            if targets != {"prune"}:
                 _check_room(settings.results)
+        plan = _plan_clips(settings, request) if targets - _APART else Plan(settings=settings.model_dump())
         if "train" in targets:
-            plan = plan_training(settings)
-        elif "download" in targets:
-            plan = Plan(settings=settings.model_dump())
-        else:
-            summary.check_ownership(settings.results)
-            if not dry:
-                undo_unfinished(settings.results)
-            holdings = Holdings(settings.results)
-            plan = make_plan(settings, holdings)
-            if "prune" in targets:
-                plan.renames = []
-            _forget_missing_results(plan, holdings)
-    except (UserError, OSError) as error:
-        sys.exit(_one_line(error))
-    return settings, plan
+            training = plan_training(settings)
+            plan.trainings, plan.flownet2 = training.trainings, training.flownet2
+            plan.models += training.models
+        if request.executes and targets != {"prune"}:
+            atexit.register(_show_summary, plan)
+        return Schedule(plan, settings, request)
 
 
-def begin(plan: Plan, results: Path) -> None:
+def _plan_clips(settings: Settings, request: Request) -> Plan:
+    summary.check_ownership(settings.results)
+    if request.executes:
+        undo_unfinished(settings.results)
+        for folder in _SHARED_RECEIPTS:
+            shutil.rmtree(settings.results / folder, ignore_errors=True)
+    holdings = Holdings(settings.results)
+    plan = make_plan(settings, holdings)
+    plan.forced = request.lists_all
+    if request.targets - _APART == {"prune"}:
+        plan.renames = []
+    _forget_missing_results(plan, holdings)
+    return plan
+
+
+def begin(plan: Plan) -> None:
     logging.raiseExceptions = False  # A full disk is reported by the job that meets it, not by each log.
-    try:
+    with exiting_in_one_line():
         if plan.videos:
-            Holdings(results).settle(plan)
-        write_text(results / plan.file, plan.text)
-    except (UserError, OSError) as error:
-        sys.exit(_one_line(error))
-    os.environ[_PLAN] = str(results / plan.file)
+            Holdings(plan.results).settle(plan)
+        write_text(plan.results / plan.file, plan.text)
+    os.environ[_PLAN] = str(plan.results / plan.file)
     for clip in (*plan.videos, None):
-        (results / failure_file(clip)).unlink(missing_ok=True)
+        (plan.results / failure_file(clip)).unlink(missing_ok=True)
     mismatches = dict.fromkeys(line for variant in plan.variants.values() for line in variant.mismatches)
     for line in [*mismatches, *summary.about_names(plan)]:
         print(f"uvos: note: {line}", file=sys.stderr)
+    # How much of a long clip is active is told once that is known.
+    waiting = [job for job in plan.final_jobs() if job.rule == "publish" and not plan.is_done(job)]
+    lengths = {job.clip: plan.videos[job.clip].length for job in waiting}
+    whole = {job.clip for job in waiting if not plan.stretches_job(job.key, plan.videos[job.clip])}
+    active = [lengths[clip] for clip in whole]
+    disk.warn_if_short(plan, sum(active), sum(lengths.values()), max(active, default=0))
 
 
-def close_with_summary(plan: Plan, results: Path) -> None:
-    """Have the summary be the console's last lines, whether or not there was work to do."""
+def _show_summary(plan: Plan) -> None:
+    """At exit, so that it is the console's last lines whether or not there was work to do."""
+    results = plan.results
+    if (results / plan.summary).exists():
+        print(f"\n{(results / plan.summary).read_text('utf-8')}Results are in {results}", file=sys.stderr)
+    for name, training in plan.trainings.items():
+        if (results / training.output).exists():
+            print(f"weights.{name}: {results / training.output}", file=sys.stderr)
 
-    def show() -> None:
-        if (results / plan.summary).exists():
-            print(f"\n{(results / plan.summary).read_text('utf-8')}Results are in {results}", file=sys.stderr)
-        for name, lesson in plan.lessons.items():
-            if (results / lesson.output).exists():
-                print(f"weights.{name}: {results / lesson.output}", file=sys.stderr)
 
-    atexit.register(show)
+@contextmanager
+def exiting_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(_one_line(error))
+
+
+@cache
+def _submitted_plan() -> Plan:
+    return Plan.load(Path(os.environ[_PLAN]))
 
 
 def close_after_failure(plan: Plan, results: Path) -> None:
@@ -118,7 +147,8 @@ def _lock(results: Path, work: str) -> None:
     try:
         if _LOCKS.enter_context(locked(results / f"cache/{work}.lock", wait=False)):
             # Snakemake's own locks outlast a run that is killed. They serve where the system has none.
-            shutil.rmtree(results / ".snakemake/locks", ignore_errors=True)
+            for stale in results.glob(".snakemake/locks/*"):
+                stale.unlink(missing_ok=True)
     except BlockingIOError:
         raise UserError(
             f"{results}: another run is going on in this folder; wait for it, or choose other results"
@@ -139,10 +169,10 @@ def _check_room(results: Path) -> None:
 def _forget_missing_results(plan: Plan, holdings: Holdings) -> None:
     """Receipts stand for results that Snakemake does not know of. If one is gone, its receipt goes."""
     results = holdings.results
-    for task in plan.final_tasks():
-        name, receipt = plan.videos[task.clip].name, results / task.output
+    for job in plan.final_jobs():
+        name, receipt = plan.videos[job.clip].name, results / job.output
         if receipt.exists() and not (
-            holdings.has(name, task) and (task.rule == "score" or is_published(results, task.key, name))
+            holdings.has(name, job) and (job.rule == "score" or is_published(results, job.key, name))
         ):
             receipt.unlink()
     ledger = holdings.ledger
@@ -151,11 +181,13 @@ def _forget_missing_results(plan: Plan, holdings: Holdings) -> None:
         (results / plan.summary).unlink(missing_ok=True)
 
 
-def _table_variants(settings: Settings) -> dict[str, Any]:
+def _with_table_variants(settings: Settings, keep_others: bool) -> Settings:
     """The rows of the papers' tables that are measured on the input."""
     from uvos.scoring import tables
 
     dataset = settings.input and open_dataset(
         settings.input, settings.split, settings.sequences, settings.protocol
     )
-    return tables.variants(dataset.protocol if dataset else None)
+    variants = tables.variants(dataset.protocol if dataset else None)
+    methods = {"methods": [*settings.chosen(), *variants]} if keep_others else {}
+    return parse(settings.model_dump(), {"variants": variants}, methods)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from uvos.errors import UserError
 from uvos.models import DINOV2_SMALL, RESNET_50, SAM2_TINY, HubModel
 from uvos.pipeline.content import Contents, digest
-from uvos.pipeline.plan import Lesson, Plan, model_file
-from uvos.pipeline.steps import locate_weights
+from uvos.pipeline.plan import Plan, PlannedTraining, model_file
+from uvos.pipeline.stages import locate_weights
 from uvos.settings import Settings, parse
 from uvos.stage import Section
 from uvos.training.data import shard_names
@@ -76,7 +76,7 @@ def plan_training(settings: Settings) -> Plan:
     for name, recipe in _recipes(settings).items():
         if name not in training.networks:
             continue
-        trained = {base: plan.lessons[base].output for base in recipe.builds_on if base in plan.lessons}
+        trained = {base: plan.trainings[base].output for base in recipe.builds_on if base in plan.trainings}
         given = {base: locate_weights(base, settings) for base in recipe.builds_on if base not in trained}
         start_from = locate_weights(name, settings) if training.fine_tune else None
         shards = [] if recipe.datasets else [f"{examples()}/{shard}.h5" for shard in recipe.shards]
@@ -88,7 +88,7 @@ def plan_training(settings: Settings) -> Plan:
             [section.model_dump(mode="json") for section in recipe.sections],
         )
         plan.models += recipe.models
-        plan.lessons[name] = Lesson(
+        plan.trainings[name] = PlannedTraining(
             output=f"trained/{name}-{key}/{name}.safetensors",
             inputs=[*shards, *map(model_file, recipe.models), *trained.values()],
             weights=given | {base: settings.results / output for base, output in trained.items()},
@@ -109,14 +109,14 @@ def train(plan: Plan, output: Path) -> None:
     from uvos.training.loop import TrainingSetup
 
     name, settings = output.stem, parse(plan.settings)
-    lesson, recipe = plan.lessons[name], _recipes(settings)[name]
+    planned, recipe = plan.trainings[name], _recipes(settings)[name]
     setup = TrainingSetup(
         output=output,
         folder=output.parent,
-        examples=[Path(each) for each in lesson.inputs if each.startswith(_EXAMPLES)],
+        examples=[Path(each) for each in planned.inputs if each.startswith(_EXAMPLES)],
         datasets={each: _datasets(settings)[each] for each in recipe.datasets},
-        weights=lesson.weights,
-        start_from=lesson.start_from,
+        weights=planned.weights,
+        start_from=planned.start_from,
         steps=settings.training.steps,
         batch=settings.training.batch,
         seed=settings.training.seed,

@@ -77,6 +77,7 @@ def stages(
         overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone] * network.heads,
         weights={"tmnet": _weights(network, weights["tmnet"])},
         gpu=True,
+        retention="while_needed",
     )
     detections = Stage(
         "multicut",

@@ -82,8 +82,12 @@ def associate(
     worth: float,
     longest_gap: float,
     bonus: float = 0,
+    idle: Sequence[range] = (),
 ) -> list[list[int]]:
-    """Chains of indices into ``tracks``. ``connected`` has the agreement with those that each flows into."""
+    """Chains of indices into ``tracks``. ``connected`` has the agreement with those that each flows into.
+
+    ``idle`` frames add nothing to the gap for an object that rests, or that is in view as they begin.
+    """
     if not tracks:
         return []
     heads, appearances = (
@@ -93,11 +97,19 @@ def associate(
     starts, stops = np.array([(track.frames.start, track.frames.stop) for track in tracks]).T
     order = starts.argsort(kind="stable")
     firsts = starts[order].searchsorted(np.maximum(starts + 1, stops - _MOST_OVERLAP / worth))
+    idle_starts = np.array([gap.start for gap in idle], int)
+    idle_so_far = np.cumsum([0, *map(len, idle)])
+    idle_by_start, idle_by_stop = (idle_so_far[idle_starts.searchsorted(at)] for at in (starts, stops))
+    waits = np.isin(stops, idle_starts)
     links: list[tuple[int, int, float]] = []
     for end, track in enumerate(tracks):
         later = np.union1d(order[firsts[end] :][:_CANDIDATES], np.array(list(connected[end]), int))
-        later = later[(starts[later] - stops[end] <= longest_gap) & (stops[later] > stops[end])]
-        logits = _geometry(track.tail, End(*(field[later] for field in heads)), worth)
+        stays = waits[end] | ~(track.tail.moves & heads.moves[later])
+        skipped = stays * (idle_by_start[later] - idle_by_stop[end]).clip(0)
+        near = (starts[later] - stops[end] - skipped <= longest_gap) & (stops[later] > stops[end])
+        later = later[near]
+        theirs = End(*(field[later] for field in heads))
+        logits = _geometry(track.tail, theirs._replace(frame=theirs.frame - skipped[near]), worth)
         logits += bonus
         for start, agreement in connected[end].items():
             logits[later == start] += _CONNECTED + _AGREED * agreement

@@ -69,7 +69,8 @@ class _Linker:
             for chain in chains
         ]
         worth = self._shot.worth
-        joined = associate(list(map(self._track, chains)), connections, worth, longest_gap / worth, bonus)
+        tracks = list(map(self._track, chains))
+        joined = associate(tracks, connections, worth, longest_gap / worth, bonus, self._shot.idle)
         return [[number for place in own for number in chains[place]] for own in joined]
 
     def _scraps(self, chains: list[list[int]]) -> dict[int, list[int]]:
@@ -134,10 +135,14 @@ def link_shot(shot: Shot, judge: Judge, count: int | None = None) -> list[Linked
     return linked
 
 
+def _active_frames(job: Job) -> list[int]:
+    return [frame for stretch in job.stretches or [job.frames] for frame in stretch]
+
+
 def link(job: Job, stored: Reader, judge: Judge, settings: ObjectSettings) -> list[Linked]:
     """The clip's objects. Each one's id is its place, counted from 1."""
     objects: list[Linked] = []
-    for shot in read_shots(stored, job.progress()):
+    for shot in read_shots(stored, job.progress(_active_frames(job))):
         for each in link_shot(shot, judge, settings.count):
             if each.confidence >= (CONCEIVABLE if len(objects) < _SPARE_IDS else LIKELY):
                 objects.append(each)
@@ -176,7 +181,7 @@ def write_links(job: Job, objects: Sequence[Linked], kinds: Sequence[int], rider
         for frame, row in _members(id, linked):
             by_frame[frame].append(row)
     confidences = [each.confidence for each in objects] + [objects[mount - 1].confidence for mount in riders]
-    for frame in job.frames:
+    for frame in _active_frames(job):
         members = by_frame.pop(frame, [])
         ids = sorted({int(row[0]) for row in members})
         ridden = [(id, riders[id]) for id in ids if id in riders]

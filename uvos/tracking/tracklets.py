@@ -1,7 +1,8 @@
 """Reading a clip's detections, shot by shot, as tracklets: chains of matches that had no rival."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Shot:
     overlaps: np.ndarray
     pairs: np.ndarray
     """Both as ``detections`` stores them, but with indices into ``rows`` in place of labels."""
+    idle: Sequence[range] = ()
+    """The frames within it that were skipped, since nothing moved."""
 
     @property
     def worth(self) -> float:
@@ -34,7 +37,7 @@ class Shot:
         return min(1, USUAL_RATE * self.seconds / max(1, len(self.frames) - 1)) or 1
 
 
-def _read_shot(stored: Reader, frames: range, seconds: float) -> Shot:
+def _read_shot(stored: Reader, frames: list[int], seconds: float) -> Shot:
     rows, tracklets, overlaps, pairs = [], [np.zeros(0, int)], [], []
     appearances: list[np.ndarray] = []
     count = 0
@@ -57,19 +60,21 @@ def _read_shot(stored: Reader, frames: range, seconds: float) -> Shot:
         tracklets.append(numbers)
         count += len(own)
     return Shot(
-        frames,
+        range(frames[0], frames[-1] + 1),
         seconds,
         np.concatenate(rows),
         np.concatenate(tracklets),
         np.array(appearances).reshape(-1, CHANNELS),
         np.concatenate(overlaps),
         np.concatenate(pairs),
+        [range(before + 1, after) for before, after in pairwise(frames) if after > before + 1],
     )
 
 
 def read_shots(stored: Reader, frames: Iterable[int]) -> Iterator[Shot]:
-    """``frames`` are all of the clip's."""
-    times, continues = np.array([stored.get("clock", frame) for frame in frames]).T
-    starts = np.flatnonzero(continues == 0).tolist()
-    for start, stop in zip(starts, [*starts[1:], len(times)], strict=True):
-        yield _read_shot(stored, range(start, stop), times[stop - 1] - times[start])
+    """``frames`` are all of the clip's that were not skipped. A shot goes on across those that were."""
+    numbers, times, continues = np.array([(frame, *stored.get("clock", frame)) for frame in frames]).T
+    after_idle = np.diff(numbers, prepend=numbers[0]) > 1
+    starts = np.flatnonzero((continues == 0) & ~after_idle).tolist()
+    for start, stop in pairwise([*starts, len(times)]):
+        yield _read_shot(stored, numbers[start:stop].astype(int).tolist(), times[stop - 1] - times[start])

@@ -1,5 +1,6 @@
 """From settings to the graph of stages, each with the fingerprint that keys its cache."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -10,22 +11,32 @@ from uvos.errors import UserError
 from uvos.io.footage import frames_stage
 from uvos.methods import last_stage
 from uvos.pipeline.content import Contents, digest
-from uvos.pipeline.plan import Step
+from uvos.pipeline.plan import PlannedStage
 from uvos.settings import Settings, WeightSettings
 from uvos.stage import Stage
+
+_UNRESOLVED = {name: Path(name) for name in WeightSettings.model_fields}
 
 
 def build(method: str, settings: Settings) -> Stage:
     """The method's last stage. Only the weights that it uses are looked for."""
-    unresolved = {name: Path(name) for name in WeightSettings.model_fields}
-    used = {path for stage in _walk(_graph(method, settings, unresolved)) for path in stage.weights.values()}
-    found = {name: locate_weights(name, settings) for name, path in unresolved.items() if path in used}
-    return _graph(method, settings, unresolved | found)
+    used = {path for stage in _walk(_graph(method, settings, _UNRESOLVED)) for path in stage.weights.values()}
+    found = {name: locate_weights(name, settings) for name, path in _UNRESOLVED.items() if path in used}
+    return _graph(method, settings, _UNRESOLVED | found)
 
 
-def add(stage: Stage, steps: dict[str, Step], contents: Contents) -> Step:
-    """Enter ``stage`` in ``steps``, after all that it needs."""
-    needs = [add(need, steps, contents).key for need in stage.needs]
+def needs_by_name(settings: Settings) -> dict[str, set[str]]:
+    """For each stage of the chosen methods, the stages that it reads. No weights are looked for."""
+    found = defaultdict(set)
+    for method, own in settings.chosen().values():
+        for stage in _walk(_graph(method, own, _UNRESOLVED)):
+            found[stage.name] |= {need.name for need in stage.needs}
+    return found
+
+
+def add(stage: Stage, planned: dict[str, PlannedStage], contents: Contents) -> PlannedStage:
+    """Enter ``stage`` in ``planned``, after all that it needs."""
+    needs = [add(need, planned, contents).key for need in stage.needs]
     section = type(stage.settings)
     # Validated once more, so that a default of 0 and a setting of 0.0 have one key.
     values = section.model_validate(stage.settings.model_dump()).model_dump(mode="json")
@@ -38,8 +49,8 @@ def add(stage: Stage, steps: dict[str, Step], contents: Contents) -> Step:
         {name: contents.of(path) for name, path in stage.weights.items()},
         [[model.name, model.revision] for model in stage.models],
     )
-    if key not in steps:
-        steps[key] = Step.model_validate(
+    if key not in planned:
+        planned[key] = PlannedStage.model_validate(
             vars(stage)
             | {
                 "key": key,
@@ -48,7 +59,7 @@ def add(stage: Stage, steps: dict[str, Step], contents: Contents) -> Step:
                 "section": f"{section.__module__}:{section.__name__}",
             }
         )
-    return steps[key]
+    return planned[key]
 
 
 def mismatches(last: Stage, settings: Settings) -> list[str]:
@@ -85,5 +96,5 @@ def _graph(method: str, settings: Settings, paths: Mapping[str, Path]) -> Stage:
 
 def _walk(stage: Stage) -> Iterator[Stage]:
     yield stage
-    for need in stage.needs:
+    for need in filter(None, [*stage.needs, stage.activity]):
         yield from _walk(need)

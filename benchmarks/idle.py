@@ -92,7 +92,9 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str,
         frames = CASES[name][0] * 60 * RATE
         ours = timed(name, frames, [*UVOS, "run", video, "--results", results])
         # Under cache.limit_gb nothing is dropped, so the folder is largest at the end.
-        gigabytes = sum(512 * path.stat().st_blocks / path.stat().st_nlink for path in results.rglob("*")) / 1e9
+        gigabytes = (
+            sum(512 * path.stat().st_blocks / path.stat().st_nlink for path in results.rglob("*")) / 1e9
+        )
         shutil.rmtree(results)
         theirs = None
         if arguments.dvr_scan and name in LEAST_RATIOS:
@@ -113,8 +115,14 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str,
         command = [*UVOS, "run", video, "--results", scratch / "day", "--", "--dry-run"]
         first, again = (timed(name, 1, command) for _ in range(2))
         for when, each in (("first", first), ("again", again)):
-            print(f"| {name}, {when} | {each.seconds:.0f} | {each.core_seconds:.0f} | {each.megabytes:.0f} ||||")
-        yield f"{name} again: at most {MOST_PLANNING_SECONDS} s", again.seconds, again.seconds <= MOST_PLANNING_SECONDS
+            print(
+                f"| {name}, {when} | {each.seconds:.0f} | {each.core_seconds:.0f} | {each.megabytes:.0f} ||||"
+            )
+        yield (
+            f"{name} again: at most {MOST_PLANNING_SECONDS} s",
+            again.seconds,
+            again.seconds <= MOST_PLANNING_SECONDS,
+        )
 
 
 def main() -> None:

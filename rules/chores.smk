@@ -39,7 +39,7 @@ rule download:
 rule prune:
     """Deletes the cache files that this run would not read, after any other target is made."""
     input:
-        summary_if_asked,
+        results_if_asked,
     log:
         f"logs/prune/{RUN_NAME}.log",
     localrule: True
@@ -57,7 +57,7 @@ rule prune:
 rule tables:
     """The papers' tables, from a run of their variants."""
     input:
-        summary_if_asked,
+        results_if_asked,
     log:
         f"logs/tables/{RUN_NAME}.log",
     localrule: True

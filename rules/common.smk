@@ -103,8 +103,12 @@ def command(wildcards):
     return f"{PYTHON} uvos.pipeline.job {schedule().plan.file}"
 
 
-def summary_if_asked(wildcards):
-    return [schedule().plan.summary] if schedule().request.targets & {"all", "tables"} else []
+def all_results(wildcards):
+    return [*schedule().final_inputs(), schedule().plan.summary]
+
+
+def results_if_asked(wildcards):
+    return all_results(wildcards) if schedule().request.targets & {"all", "tables"} else []
 
 
 def job_of(name, wildcards):

@@ -73,7 +73,7 @@ rule flow:
 rule features:
     """DINOv2's patch features."""
     input:
-        unpack(inputs_of("features", needs=["frames", "flow", "models"])),
+        unpack(inputs_of("features", needs=["frames", "scan", "flow", "models"])),
     output:
         "cache/features/{key}/{clip}/{part}.h5",
     log:

@@ -8,6 +8,7 @@ import pytest
 
 from uvos.errors import UserError
 from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
+from uvos.io.idle import WithRestingObjects
 
 
 def same(found, wanted):
@@ -132,3 +133,15 @@ def test_a_field_that_was_never_stored_is_no_damage(tmp_path):
     for field, frame in (("b", 0), ("a", 1)):
         with pytest.raises(KeyError, match=f"holds no {frame}/{field}"):
             reader.get(field, frame)
+
+
+def test_an_idle_frame_has_the_objects_of_the_last_active_one(tmp_path):
+    files = {frames: tmp_path / f"{frames.start}.h5" for frames in (range(2, 4), range(6, 8))}
+    for frames, path in files.items():
+        with writing(path) as out:
+            for frame in frames:
+                out.put("labels", frame, np.array(frame))
+                out.put("confidence", frame, np.ones((int(frame < 7), 2)))
+    reader = WithRestingObjects(CacheReader(files))
+    shown = [int(reader.get("labels", frame)) if reader.fields(frame) else None for frame in range(10)]
+    assert shown == [2, 2, 2, 3, 3, 3, 6, 7, None, None]

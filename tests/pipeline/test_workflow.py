@@ -96,10 +96,10 @@ def test_the_record_of_the_run_names_weights_trained_on_other_cues(batch):
     assert [len(digest) for digest in record["weights"].values()] == [64]
     (note,) = record["notes"]
     assert "features.patches=858" in note and note in console
-    assert note in next(folder.glob("logs/publish/toy/still_*/*.log")).read_text()
+    assert any(note in log.read_text() for log in folder.glob("logs/batch/*.log"))
 
 
-def test_a_job_records_its_own_memory_and_not_its_relays(batch):
+def test_a_job_records_its_memory(batch):
     (file,) = batch[0].glob("benchmarks/publish/toy/still_*/*")
     (row,) = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
     assert float(row["max_rss"]) > 40
@@ -128,12 +128,11 @@ def stalled(checkout, tmp_path):
     return process
 
 
-@pytest.mark.parametrize("victim", ["relay", "forks"])
-def test_a_job_and_its_relay_do_not_outlive_each_other(stalled, victim):
+def test_a_job_that_is_killed_is_named(stalled):
     family = stalled.children(recursive=True)
     living = [each for each in family if each.status() != psutil.STATUS_ZOMBIE]
-    named = [each for each in living if f"uvos.pipeline.{victim}" in each.cmdline()]
-    named[-1].kill()  # The job, or the relay: either is the youngest of its name.
+    (job,) = [each for each in living if "uvos.pipeline.job" in each.cmdline()]
+    job.kill()
     console = stalled.communicate(timeout=60)[1]
     assert stalled.returncode == 1 and re.search("FAILED square: .*a job was killed", console)
     assert not psutil.wait_procs(family, timeout=5)[1]
@@ -194,7 +193,7 @@ def test_a_lone_clip_takes_every_core_and_a_gpu_and_can_be_reported(checkout, tm
     cards = [["aa", 7000, True], ["bb", 7000, True]]
     machine = stand_in_torch.install(tmp_path, cards) | {"CUDA_VISIBLE_DEVICES": "GPU-bb"}
     console = checkout.run(environment=machine, **config)
-    assert re.search(r"Provided resources: gpu_slots=\D*1\b", console)
+    assert re.search(r"Provided resources: .*gpu_slots=\D*1\b", console)
     assert environment_of(config["results"]) == [
         {"CUDA_VISIBLE_DEVICES": "GPU-bb", "UVOS_DEVICE": "auto", "OMP_NUM_THREADS": "2", "opencv": 2}
     ]

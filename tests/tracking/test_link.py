@@ -41,14 +41,16 @@ def certain(evidence):
     return np.ones(len(evidence))
 
 
-def tracked(truth, chunk=1000, count=None, resting=(), cuts=(), affinity=-1, flow=(0, 0)):
+def tracked(truth, chunk=1000, count=None, resting=(), cuts=(), affinity=-1, flow=(0, 0), stretches=()):
     """All objects look the same, and have the same ``flow``."""
     length, inputs = len(truth), {name: Memory() for name in ("frames", "flow", "features")}
     for frame, labels in enumerate(truth):
         write_frame(inputs["frames"], frame, np.dstack([(labels > 0) * np.uint8(200)] * 3))
         write_time(inputs["frames"], frame, frame / 25)
         inputs["flow"].put("backward", frame, pack_flow((labels > 0)[..., None] * -np.float32(flow)))
-        inputs["flow"].put("continues", frame, [frame > 0 and frame not in cuts, True])
+        inputs["flow"].put(
+            "continues", frame, [frame not in (0, *cuts, *(each.start for each in stretches)), True]
+        )
         inputs["features"].put("features", frame, np.ones((9, 16, 768), np.int8))
 
     def detect(frame):
@@ -58,10 +60,12 @@ def tracked(truth, chunk=1000, count=None, resting=(), cuts=(), affinity=-1, flo
     detected, linked = Memory(), Memory()
     for start in reversed(range(0, length, chunk)):  # No range waits for an earlier one.
         write_detections(Job(range(length)[start : start + chunk], length, inputs, detected), detect)
-    job = Job(range(length), length, {}, linked)
+    job = Job(range(length), length, {}, linked, stretches=stretches)
     objects = link(job, detected, certain, ObjectSettings(count=count))
     write_links(job, objects, [0] * len(objects), {})
-    return np.array([owners(detected, linked, frame) for frame in range(length)])
+    return np.array(
+        [owners(detected, linked, frame) for each in stretches or [range(length)] for frame in each]
+    )
 
 
 def assert_one_id_each(truth, found, least=0.85):
@@ -205,3 +209,13 @@ def test_ten_thousand_short_tracks_are_linked():
     assert sorted(np.unique(each.track.rows["label"]).tolist() for each in linked) == [
         [n + 1] for n in range(20)
     ]
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_only_an_object_that_stays_keeps_its_id_across_idle_frames(stays):
+    pause = [(80, 45) if stays else None] * 600
+    path = straight((20, 45), (80, 45), 20) + pause + straight((80, 45), (140, 45), 20)
+    stretches = [range(30), range(610, 640)]
+    found = tracked(drawn([path]), resting=range(20, 620), stretches=stretches)
+    assert found[0].max() == 1 and found[-1].max() == (1 if stays else 2)
+    assert found[20:40].any((1, 2)).tolist() == [stays] * 20

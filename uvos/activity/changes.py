@@ -6,16 +6,17 @@ import cv2
 import numpy as np
 
 _UNITS = 1000
-"""Of contrast, to a factor of e in brightness."""
+"""Of contrast, to the brightness of a pixel's surround."""
 _BLACK_LEVEL = 32
-"""Grey levels added before the logarithm, so that noise in the dark is no great contrast."""
-_LOGARITHM = np.rint(_UNITS * np.log(np.arange(256) + _BLACK_LEVEL)).astype(np.int16)
+"""Grey levels added to that brightness, so that noise in the dark is no great contrast."""
 _SURROUND = 15
 """Pixels. Light that changes alike over so many, as under a cloud or a flickering lamp, is no change."""
 _LEAST_CONTRAST, _MOST_CONTRAST = 45, 180
 """The limits of the threshold. The least is seven grey levels in the mid-tones."""
 _NOISE_FACTOR = 5
 """The threshold, in medians of the difference between two pictures."""
+_EDGE_SLACK = 8
+"""A strong edge may also vary by this fraction of its contrast, as it does with the light and the encoder."""
 _FEWEST_PIXELS = 3
 """Of nine together. A 20-pixel animal in 1080p covers them all."""
 _FORGETTING = 2
@@ -40,8 +41,10 @@ def _clustered(mask: np.ndarray) -> np.ndarray:
 
 
 def _contrast(rgb: np.ndarray) -> np.ndarray:
-    levels = cv2.LUT(rgb, _LOGARITHM)
-    return cv2.subtract(levels, cv2.blur(levels, (_SURROUND, _SURROUND)))
+    surround = cv2.blur(rgb, (_SURROUND, _SURROUND))
+    brightness = _greatest(surround).astype(np.int16) + _BLACK_LEVEL
+    difference = cv2.subtract(rgb, surround, dtype=cv2.CV_16S)
+    return cv2.divide(difference, cv2.merge([brightness] * 3), scale=_UNITS)
 
 
 class ChangeDetector:
@@ -59,7 +62,8 @@ class ChangeDetector:
         threshold = int(np.clip(_NOISE_FACTOR * noise, _LEAST_CONTRAST, _MOST_CONTRAST))
         self._previous = contrast
         self._recent = cv2.min(self._recent[0], contrast), cv2.max(self._recent[1], contrast)
-        changed = _clustered(_greatest(cv2.absdiff(contrast, self._reference)) > threshold)
+        slack = np.abs(contrast) // _EDGE_SLACK
+        changed = _clustered(_greatest(cv2.absdiff(contrast, self._reference) - slack) > threshold)
         if not changed.any():
             return Change(changed, 0)
         cv2.copyTo(contrast, cv2.dilate(changed, np.ones((5, 5), np.uint8)), self._reference)

@@ -30,8 +30,8 @@ _HISTORY = 30
 _FAMILIAR_AREA, _PATIENCE = 0.1, (3, 30)
 """Familiar change is probed once the shares of the view that it covers each second add up to this, within
 these limits in seconds. So a tree is looked at often and a clock seldom."""
-_CAMERA_SHIFT = 0.5
-"""Pixels of a thumbnail within a second."""
+_CAMERA_SHIFT, _CAMERA_AREA = 0.5, 0.02
+"""Within a second: pixels of a thumbnail, and the share that must change. Changing light fakes a shift."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class _Watcher:
         self._just_seen = False
         if strongest:
             _, change, window = strongest
-            if just_seen or _camera_moved(before, self._latest):
+            if just_seen or (changed.mean() > _CAMERA_AREA and _camera_moved(before, self._latest)):
                 state = State.ACTIVE
             elif change.novel or self._is_due():
                 pictures = (censored(frame.picture(), self._footage) for frame in window)

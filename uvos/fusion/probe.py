@@ -1,5 +1,7 @@
 """The motion network on a single frame, to tell an object from wind, water, rain or a clock."""
 
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -17,10 +19,10 @@ from uvos.nn import devices
 
 _LEAST_LOGIT = -2
 """Of moving. A detection takes 0, and a false alarm here costs only time."""
-_REACH = 7
+_VICINITY = 7
 """Pixels of a thumbnail around those that changed. A plain object changes only at its edges."""
-_FAST = 0.5
-"""Cells of flow a frame where the view changed. Anything slower is measured over more frames."""
+_REACHES = ((1, 3), (3, 8))
+"""Frames to the near and the far end of the flows: for what is fast, and for what creeps."""
 
 
 class MotionProbe:
@@ -28,27 +30,20 @@ class MotionProbe:
         self._backbone, self._network = Backbone(features), weights.load(MotionNetwork(), network)
 
     def __call__(self, doubt: Doubt) -> bool:
-        return self.logit(doubt) > _LEAST_LOGIT
+        return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))
 
-    def logit(self, doubt: Doubt) -> float:
-        """The greatest near the change."""
+    def logits(self, doubt: Doubt) -> Iterator[float]:
+        """The greatest near the change, for each of ``_REACHES``."""
         picture, grey = doubt.pictures[0], dis.halved_grey(doubt.pictures[0])
-
-        def flow(offset: int) -> np.ndarray:
-            return dis.dense_inverse_search(grey, dis.halved_grey(doubt.pictures[offset]))
-
-        middle = flow(-3), flow(3)
-        speeds = np.linalg.norm(middle[1][resize_labels(doubt.changed, grey.shape) > 0], axis=-1) / 3
-        if speeds.size and np.quantile(speeds, 0.9) > _FAST:
-            before, after = [flow(-1), middle[0]], [flow(1), middle[1]]
-        else:
-            before, after = [middle[0], flow(-8)], [middle[1], flow(8)]
+        flow = cache(lambda offset: dis.dense_inverse_search(grey, dis.halved_grey(doubt.pictures[offset])))
         seen, shape = [*doubt.history, picture], scan_shape(picture.shape)
         [change] = changes(lambda index: resize(seen[index], shape), [len(seen) - 1], range(len(seen)))
+        near = cv2.dilate(doubt.changed, np.ones((_VICINITY, _VICINITY), np.uint8))
         with devices.inference():
             [features] = self._backbone([picture])
-            [moving] = devices.array(
-                self._network([prepare(picture, features, change, before, after)]).moving
-            )
-        near = cv2.dilate(doubt.changed, np.ones((_REACH, _REACH), np.uint8))
-        return float(moving.max(initial=-np.inf, where=resize_labels(near, moving.shape) > 0))
+        for reach in _REACHES:
+            before, after = ([flow(sign * offset) for offset in reach] for sign in (-1, 1))
+            with devices.inference():
+                outputs = self._network([prepare(picture, features, change, before, after)])
+            [moving] = devices.array(outputs.moving)
+            yield float(moving.max(initial=-np.inf, where=resize_labels(near, moving.shape) > 0))

@@ -145,7 +145,7 @@ def _parser() -> argparse.ArgumentParser:
 if __name__ == "__main__":
     try:
         done = main(_parser().parse_args())
-    except KeyboardInterrupt:  # Snakemake says so, once for all jobs.
-        done = False
+    except KeyboardInterrupt:  # Snakemake has been interrupted too. It says so once, and trusts no output.
+        done = True
     sys.stdout.flush()
     os._exit(not done)  # Every file is closed, and tearing PyTorch down takes as long as a few frames.

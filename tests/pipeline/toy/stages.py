@@ -19,12 +19,20 @@ class TrackSettings(Section):
 class ToySettings(Section):
     """Whatever moves faster than the median."""
 
+    skips: bool = False
+    """Whether it skips idle frames."""
     tracks: TrackSettings = TrackSettings()
 
 
 def stages(cues: Cues, settings: ToySettings, weights: Mapping[str, Path]) -> Stage:
     gain = {"gain": Path(__file__).with_name("gain.safetensors")}
     speed = Stage("speed", "uvos.toy.speed:run", needs=(cues.flow,), overlap=2, weights=gain, gpu=True)
+    activity = Stage("activity", "uvos.toy.activity:run", cues.frames.settings) if settings.skips else None
     return Stage(
-        "tracks", "uvos.toy.tracks:run", settings.tracks, needs=(cues.frames, speed), carry="forward"
+        "tracks",
+        "uvos.toy.tracks:run",
+        settings.tracks,
+        needs=(cues.frames, speed),
+        carry="forward",
+        activity=activity,
     )

@@ -54,8 +54,8 @@ def _splat(vertices: Tensor, votes: Tensor) -> Tensor:
 
     A GPU adds the votes in any order. In double precision that does not show.
     """
-    grids = votes.new_zeros(len(votes), math.prod(GRID.values()), dtype=torch.float64)
-    return grids.scatter_add_(1, vertices, votes.double()).float()
+    votes = votes.to(devices.widest_precision())
+    return votes.new_zeros(len(votes), math.prod(GRID.values())).scatter_add_(1, vertices, votes).float()
 
 
 def _convolve(grids: Tensor, filters: Mapping[str, Tensor], axes: Iterable[str]) -> Tensor:

@@ -68,6 +68,10 @@ def precision() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def widest_precision() -> torch.dtype:
+    return torch.float32 if device().type == "mps" else torch.float64
+
+
 def cpu_has(instructions: str) -> bool:
     return torch.cpu.get_capabilities().get(instructions, False)
 

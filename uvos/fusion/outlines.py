@@ -18,16 +18,19 @@ from uvos.io.frames import read_frame, resize_labels
 from uvos.stage import Job
 from uvos.tracking import painting
 
+_COMPLETION = 2
+"""Logits by which objectness may raise motion beside a mover, so that its stiller parts go with it."""
+
 
 def rough_logits(job: Job, frame: int, likely: bool = True) -> Logits:
     """Each object's logits as the motion network has them, on that network's grid."""
-    moving, objectness, _ = read_logits(job, frame)
+    motion, objectness, _ = read_logits(job, frame)
     owners = painting.owners(job.inputs["detections"], job.inputs["link"], frame, likely)
     still = painting.resting(job.inputs["link"], frame)
-    claimed = resize_labels(spread(owners, REACH), moving.shape)
-    standing = np.where(resize_labels(owners, moving.shape) > 0, objectness, objectness.clip(max=0) - 1).clip(
-        moving
-    )
+    claimed = resize_labels(spread(owners, REACH), motion.shape)
+    moving = objectness.clip(motion, motion + _COMPLETION)
+    detected = resize_labels(owners, motion.shape) > 0
+    standing = np.maximum(moving, np.where(detected, objectness, objectness.clip(max=0) - 1))
     return {
         id: np.where(claimed == id, standing if id in still else moving, np.float32(ABSENT))
         for id in np.unique(owners).tolist()

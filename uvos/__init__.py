@@ -1,6 +1,6 @@
 """Finds, outlines and tracks the moving objects in a video, with no clicks.
 
-``uvos.segment`` and ``uvos.score`` are imported on first use, since every job imports this module.
+Its functions are imported on first use, since every job imports this module.
 """
 
 from pkgutil import resolve_name
@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from uvos.api import segment
+    from uvos.pipeline.loading import load
     from uvos.scoring.summary import score
 
-__all__ = ["score", "segment"]
+__all__ = ["load", "score", "segment"]
 __version__ = "0.1.0"
 
-_HOMES = {"segment": "uvos.api", "score": "uvos.scoring.summary"}
+_HOMES = {"load": "uvos.pipeline.loading", "segment": "uvos.api", "score": "uvos.scoring.summary"}
 
 
 def __getattr__(name: str) -> object:

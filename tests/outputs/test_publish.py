@@ -3,6 +3,7 @@ import errno
 import json
 import tracemalloc
 import zipfile
+from typing import get_args
 
 import av
 import cv2
@@ -17,12 +18,13 @@ from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import Footage
 from uvos.io.frames import pack_image
 from uvos.io.masks import read_mask
+from uvos.outputs import overlay
 from uvos.outputs import publish as publisher
 from uvos.outputs.enlarge import enlarge
-from uvos.outputs.exports import run_length_code
+from uvos.outputs.exports.rle import run_length_code
 from uvos.outputs.manifest import Part
 from uvos.outputs.objects import regions
-from uvos.outputs.settings import OutputSettings
+from uvos.outputs.settings import Export, OutputSettings
 from uvos.pipeline.content import Contents
 
 
@@ -84,7 +86,9 @@ def test_ids_are_ranked_and_tabled(tmp_path):
 
 
 def test_nothing_moving_gives_empty_masks_and_exports(tmp_path):
-    assert publish(tmp_path, 0 * boxes(), footage={"size": (96, 128)}, exports=["mot", "youtube_vis"]) == 0
+    source = counting(tmp_path / "in.mp4", 4, (96, 128))
+    footage, exports = dict(read_all(source)[0]), get_args(Export)
+    assert publish(tmp_path, 0 * boxes(), footage=footage, source=source, exports=exports) == 0
     assert np.array_equal(masks(tmp_path), np.zeros((4, 96, 128)))
     assert json.loads((tmp_path / "exports/youtube_vis/m/a {b}.json").read_text())["annotations"] == []
 
@@ -221,7 +225,7 @@ def test_a_full_disk_gets_one_line_and_leaves_the_last_results(tmp_path, monkeyp
 
     publish(tmp_path, boxes())
     before = contents(tmp_path)
-    monkeypatch.setattr(publisher, "write_video", full)
+    monkeypatch.setattr(overlay, "write_video", full)
     with pytest.raises(UserError, match=r"m/a \{b\} \(No space left on device\)"):
         publish(tmp_path, 0 * boxes())
     assert contents(tmp_path) == before
@@ -231,8 +235,10 @@ def test_memory_does_not_hold_the_frames(tmp_path):
     frame = np.kron(boxes(1)[0], np.ones((3, 3), np.uint16))
     peaks = []
     for length in (10, 100):
+        source = counting(tmp_path / f"{length}.mp4", length, frame.shape)
+        footage = dict(read_all(source)[0])
         tracemalloc.start()
-        publish(tmp_path / str(length), [frame] * length, exports=["youtube_vis"])
+        publish(tmp_path / str(length), [frame] * length, None, footage, source, exports=["youtube_vis"])
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 90 * frame.size / 10

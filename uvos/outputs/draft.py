@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uvos.errors import UserError
-from uvos.io.atomic import atomic, write_text
+from uvos.io.atomic import write_text
 from uvos.io.clips import MANIFESTS
 from uvos.io.fingerprints import digest
 from uvos.io.locks import locked
@@ -33,26 +34,40 @@ class Draft:
     def __init__(self, results: Path, home: Path) -> None:
         self.folder = home / "new"
         """A private stand-in for the results folder."""
+        self.scratch = home / "scratch"
+        """For files that are no results."""
         self._results, self._home = results, home
         self._kept = Path(KEPT, time.strftime("%Y-%m-%d_%H.%M.%S"))
         self._moves: list[tuple[Path, Path]] = []
         self._occupied: dict[Path, bool] = {}
         """For each end of a move, whether the moves so far leave anything there."""
 
-    def replace(self, listed: Listing, keep: Collection[str] = (), insist: bool = False) -> Listing:
+    def replace(
+        self, listed: Listing, keep: Collection[str] = (), insist: bool = False, own: Collection[str] = ()
+    ) -> Listing:
         """Have the files in ``folder`` take the place of those ``listed``, but for the ones to ``keep``.
 
         A user's edit stays for as long as our own version of the file does not change. After that it is
         an error, or with ``insist`` the user's file goes to ``KEPT``. Returns the listing that follows.
+        ``own`` are folders that no other job writes to. One that is new is put in place whole.
         """
-        files = sorted(file for file in self.folder.rglob("*") if file.is_file())
-        new = {str(file.relative_to(self.folder)): checksum(file) for file in files}
+        new = {name: checksum(f"{self.folder}/{name}") for name in sorted(_files_below(self.folder))}
+        fresh = [
+            name
+            for name in own
+            if (self.folder / name).is_dir() and not os.path.lexists(self._results / name)
+        ]
+        for name in fresh:
+            self._queue(self.folder / name, self._results / name)
+        placed = tuple(f"{name}/" for name in fresh)
         for name in listed.keys() - new.keys() - set(keep):
             if self._is_ours(name, listed):
                 self._drop(name)
             elif listed[name] is None and (self._results / name).exists():
                 self.move(name, self._kept / name)
         for name, summed in new.items():
+            if name.startswith(placed):
+                continue
             place = self._results / name
             if (listed.get(name) == summed and is_present(place, summed)) or checksum(place) == summed:
                 continue
@@ -82,10 +97,13 @@ class Draft:
         self._queue(self._results / name, self._results / to)
 
     def discard(self, name: str | Path) -> None:
-        """Whatever is there once the moves so far are made."""
-        place = self._results / name
-        if self._occupied.get(place, place.exists()):
+        if self.holds(name):
             self._drop(name)
+
+    def holds(self, name: str | Path) -> bool:
+        """Whether anything is there once the moves so far are made."""
+        place = self._results / name
+        return self._occupied.get(place, place.exists())
 
     def _drop(self, name: str | Path) -> None:
         self._queue(self._results / name, self._home / f"old-{len(self._moves)}")
@@ -123,6 +141,7 @@ def drafting(results: Path, label: str) -> Iterator[Draft]:
             with locked(home / "lock"):
                 draft = Draft(results, home)
                 draft.folder.mkdir()
+                draft.scratch.mkdir()
                 yield draft
                 draft._commit()
         finally:
@@ -152,14 +171,21 @@ def is_present(file: Path, summed: int | None = None) -> bool:
         return False
 
 
-def checksum(file: Path) -> int | None:
-    if not file.is_file():
+def checksum(file: Path | str) -> int | None:
+    """Without ``pathlib``, which would take longer than reading an empty mask does."""
+    if not os.path.isfile(file):  # noqa: PTH113
         return None
     summed = 0
-    with file.open("rb") as stream:
-        while block := stream.read(2**20):
+    with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+        while block := stream.read(2**16):
             summed = zlib.crc32(block, summed)
     return summed
+
+
+def _files_below(folder: Path) -> Iterator[str]:
+    for inner, _, files in folder.walk():
+        prefix = "".join(f"{part}/" for part in inner.relative_to(folder).parts)
+        yield from (prefix + file for file in files)
 
 
 def _abandon(results: Path, home: Path) -> None:
@@ -186,6 +212,6 @@ def _move(at: Path, to: Path) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        with atomic(to) as partial:
-            shutil.copy2(at, partial)
-        at.unlink()
+        with tempfile.TemporaryDirectory(prefix=".", dir=to.parent) as partial:
+            at.copy(Path(partial, "copy"), preserve_metadata=True).rename(to)
+        (shutil.rmtree if at.is_dir() else os.unlink)(at)

@@ -8,13 +8,14 @@ so that deleting the cache does not disown the results.
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from uvos.io.clips import MANIFESTS
 from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import Footage, FrameSettings
+from uvos.outputs.answers import Answers
 from uvos.outputs.draft import Listing, is_present
 
 _BY_FRAME = ("names", "times", "positions")
@@ -25,8 +26,18 @@ _PLACES = {
     "zip": "masks/{}/{}.zip",
     "objects": "objects/{}/{}.csv",
     "overlay": "overlays/{}/{}.mp4",
+    "events": "events/{}/{}",
+    "cvat": "exports/cvat/{}/{}.zip",
+    "coco": "exports/coco/{}/{}",
+    "yolo": "exports/yolo/{}/{}",
     "mot": "exports/mot/{}/{}.txt",
     "youtube_vis": "exports/youtube_vis/{}/{}.json",
+    "youtube_vis_frames": "exports/youtube_vis/{}/{}",
+    "mot_challenge": "exports/mot_challenge/{}/data/{}.txt",
+    "mots": "exports/mots/{}/data/{}.txt",
+    "movement": "exports/movement/{}/{}.csv",
+    "matte": "exports/matte/{}/{}.mov",
+    "subject": "exports/subject/{}/{}.mov",
     "cutouts": "exports/cutouts/{}/{}",
 }
 
@@ -42,6 +53,12 @@ class Part(BaseModel):
     benchmarks: list[str] = []
     strip: str = ""
     """Like ``benchmarks``, a path below the results that may have been deleted since."""
+    skipped: list[tuple[int, int]] = []
+    """The first and last position of each run of idle frames that have no picture in the overlay."""
+    knows_camera: bool = False
+    """Whether the camera's motion was measured."""
+    corrections: str = ""
+    """The fingerprint of those that its run knew of."""
 
 
 class Score(BaseModel):
@@ -72,6 +89,20 @@ class Manifest(BaseModel):
     scores: dict[str, Score] = {}
     """By the dataset and protocol."""
     files: Listing = {}
+    outputs: dict[str, Any] | None = None
+    """The settings of the latest run. Like all that follows, they are missing from older manifests."""
+    working_shape: tuple[int, int] | None = None
+    answers: Answers | None = None
+    found_table: int | None = None
+    """The checksum of the table of objects before corrections and filters."""
+    relabelled: bool = False
+    """Whether those changed any mask."""
+    corrections: str = ""
+    """The fingerprint of the video's, when it was last written."""
+    applied: list[str] = []
+    """Those of them that are for this method."""
+    notes: list[str] = []
+    """On the ones that could not be applied."""
 
     @classmethod
     def read(cls, results: Path, method: str, sequence: str) -> Self | None:
@@ -82,7 +113,8 @@ class Manifest(BaseModel):
 
     def job_keys(self) -> list[str]:
         """Of the jobs whose work stands."""
-        return [*(part.key for part in self.parts), *(score.key for score in self.scores.values())]
+        current = (part.key for part in self.parts if part.corrections == self.corrections)
+        return [*current, *(score.key for score in self.scores.values())]
 
     def text(self) -> str:
         # Not pydantic's JSON, which refuses file names that are not UTF-8.
@@ -95,16 +127,26 @@ def places(method: str, sequence: str) -> dict[str, str]:
 
 
 def files_in(listed: Iterable[str], place: str) -> list[str]:
-    return [name for name in listed if name == place or name.startswith(f"{place}/")]
+    folder = f"{place}/"
+    return [name for name in listed if name == place or name.startswith(folder)]
 
 
 def manifest_file(method: str, sequence: str) -> Path:
     return Path(MANIFESTS, method, f"{sequence}.json")
 
 
-def table_copy(method: str, sequence: str) -> Path:
-    """The table of objects as it was written. Later parts add to it, whatever has become of the user's."""
-    return Path(MANIFESTS, method, f"{sequence}.csv")
+class Records(NamedTuple):
+    """What later parts and corrections start from, whatever has become of the cache and the user's files."""
+
+    table: Path
+    """Of the objects as they were found."""
+    masks: Path
+    """As they were found, of the frames that corrections or filters have changed."""
+    camera: Path
+
+
+def records(method: str, sequence: str) -> Records:
+    return Records(*(Path(MANIFESTS, method, f"{sequence}.{suffix}") for suffix in ("csv", "zip", "npy")))
 
 
 def listed_files(results: Path, method: str, sequence: str) -> Listing:
@@ -137,8 +179,11 @@ def reopen(path: Path, recorded: Footage) -> Footage:
     """The frames that a manifest records, ready to be decoded again."""
     from uvos.io.decode import probe
 
-    found = probe(path, FrameSettings(stride=_SPARSE))
-    return found.model_copy(update={field: getattr(recorded, field) for field in _BY_FRAME})
+    return with_frames(probe(path, FrameSettings(stride=_SPARSE)), recorded)
+
+
+def with_frames(decodable: Footage, chosen: Footage) -> Footage:
+    return decodable.model_copy(update={field: getattr(chosen, field) for field in _BY_FRAME})
 
 
 def _gather(frames: Sequence[tuple[Footage, int]], size: tuple[int, int], notes: Iterable[str]) -> Footage:

@@ -1,59 +1,76 @@
-"""Objects drawn over the frames, as a video that browsers play."""
+"""Objects drawn over the frames."""
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import cv2
 import numpy as np
 
 from uvos.io.masks import colours
+from uvos.outputs.encoding import GROUP, H264, QUICK_H264, splice, write_video
 from uvos.outputs.objects import regions
 
-_TICKS = 90_000
-_BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts by
-_WHITE = (255, 255, 255)
+if TYPE_CHECKING:
+    from uvos.outputs.published import Published
+
+_WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.55
 
 
-def draw_objects(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def draw_objects(rgb: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """The picture dimmed, with each object tinted in its mask's colour, outlined and numbered."""
     drawn = cv2.convertScaleAbs(rgb, alpha=0.72)
+    if labels is None:
+        return drawn
     for region in regions(labels):
         window = region.window(2)
         patch, inside = drawn[window], (labels[window] == region.id).view(np.uint8)
-        tint = np.sqrt(colours(region.id) * 290.0)  # DAVIS's palette is dark
-        cv2.copyTo(cv2.transform(rgb[window], np.column_stack([0.7 * np.eye(3), 0.5 * tint])), inside, patch)
+        tinting = np.column_stack([0.7 * np.eye(3), 0.5 * _tint(region.id)])
+        cv2.copyTo(cv2.transform(rgb[window], tinting), inside, patch)
         outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(patch, outlines, -1, _WHITE, 1, cv2.LINE_AA)
         summit = int((labels[region.top] == region.id).argmax()), max(14, region.top - 4)
-        cv2.putText(drawn, str(region.id), summit, cv2.FONT_HERSHEY_SIMPLEX, 0.55, _WHITE, 2, cv2.LINE_AA)
+        cv2.putText(drawn, str(region.id), summit, _FONT, _FONT_SCALE, _WHITE, 2, cv2.LINE_AA)
     return drawn
 
 
-def write_video(file: Path, pictures: Iterator[np.ndarray], times: Sequence[float], threads: int = 1) -> None:
-    """H.264 in MP4, with each RGB picture shown at its time in seconds."""
-    ticks = np.rint((np.array(times) - times[0]) * _TICKS).astype(np.int64)
-    gaps = np.diff(ticks).clip(1, 3600 * _TICKS)  # MP4 cannot hold the day between time-lapse frames.
-    durations = np.append(gaps, gaps[-1] if len(gaps) else _TICKS // 24)
-    starts = durations.cumsum() - durations
-    with av.open(f"file:{file}", "w", "mp4", container_options={"movflags": "+faststart"}) as container:
-        rate = Fraction(_TICKS, int(np.median(durations)))
-        stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "26", "bf": "0"})
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
-        stream.codec_context.thread_count, stream.codec_context.colorspace = threads, _BT601
+def draw_outlines(rgb: np.ndarray, labels: np.ndarray, kinds: Mapping[int, str]) -> np.ndarray:
+    """The lines run just outside the objects, which stay as they are, so that one can tell what they are."""
+    drawn = rgb.copy()
+    for region in regions(labels):
+        colour, window = _tint(region.id).clip(max=255).tolist(), region.window(6)
+        grown = cv2.dilate((labels[window] == region.id).view(np.uint8), np.ones((5, 5), np.uint8))
+        outlines, _ = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        for ink, thickness in ((_WHITE, 2), (colour, 1)):
+            cv2.drawContours(drawn[window], outlines, -1, ink, thickness, cv2.LINE_AA)
+        caption = f"{region.id} {kinds.get(region.id, '')}".strip()
+        (width, height), _ = cv2.getTextSize(caption, _FONT, _FONT_SCALE, 1)
+        left, bottom = max(0, min(region.left, rgb.shape[1] - width - 4)), max(height + 4, region.top - 5)
+        cv2.rectangle(drawn, (left, bottom - height - 4), (left + width + 4, bottom), _BLACK, cv2.FILLED)
+        cv2.putText(drawn, caption, (left + 2, bottom - 4), _FONT, _FONT_SCALE, _WHITE, 1, cv2.LINE_AA)
+    return drawn
 
-        def encode(frame: av.VideoFrame | None) -> None:
-            for packet in stream.encode(frame):
-                packet.duration = int(durations[starts.searchsorted(packet.pts or 0)])
-                container.mux(packet)
 
-        for start, rgb in zip(starts.tolist(), pictures, strict=True):
-            even = cv2.copyMakeBorder(rgb, 0, rgb.shape[0] % 2, 0, rgb.shape[1] % 2, cv2.BORDER_REPLICATE)
-            planes = np.asarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), np.uint8)
-            frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-            frame.pts = start
-            if not start:
-                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
-            encode(frame)
-        encode(None)
+def write_overlay(file: Path, clip: Published, old: Path | None = None, changed: Iterable[int] = ()) -> None:
+    """``old`` is an overlay of the same frames, in which only those near the ``changed`` are drawn again."""
+    times, shown, source = clip.footage.times, clip.source.pictured, clip.source
+    codec = QUICK_H264 if 2 * len(shown) < len(times) else H264
+
+    def drawn(frames: list[int]) -> Iterator[np.ndarray]:
+        return map(draw_objects, source.working(frames), map(clip.working_labels, frames), strict=True)
+
+    if old:
+        groups = set(((np.searchsorted(shown, list(changed), "right") - 1) // GROUP).tolist()) or {0}
+        frames = [frame for index, frame in enumerate(shown) if index // GROUP in groups]
+        patch = file.with_suffix(".patch")
+        write_video(patch, drawn(frames), times, codec, source.threads, frames)
+        spliced = splice(file, old, patch, groups)
+        patch.unlink()
+        if spliced:
+            return
+    write_video(file, drawn(shown), times, codec, source.threads, shown)
+
+
+def _tint(id_: int) -> np.ndarray:
+    return np.sqrt(colours(id_) * 290.0)  # DAVIS's palette is dark

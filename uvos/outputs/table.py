@@ -1,7 +1,8 @@
 """The table of objects: a row for each object in each frame."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
@@ -11,27 +12,33 @@ from uvos.outputs.objects import Region
 type Objects = list[tuple[Region, float]]
 """Those of one frame, each with its confidence."""
 
-_COLUMNS = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence,kind"
+TIME_SLACK = 1e-6
+"""Seconds. The table rounds times to this."""
+_HEADER = "frame,time,object,left,top,width,height,centroid_x,centroid_y,area,confidence,kind"
+COLUMNS = _HEADER.split(",")
 
 
-def write_table(file: Path, frames: Iterable[tuple[str, float, Objects]], kinds: Mapping[int, str]) -> None:
-    """``frames`` gives the name, time and objects of each. ``kinds`` is by id, where they are known."""
+@contextmanager
+def writing_table(file: Path, kinds: Mapping[int, str]) -> Iterator[Callable[[str, float, Objects], None]]:
+    """Yields what takes each frame's name, time and objects. ``kinds`` is by id, where they are known."""
+
+    def write(name: str, time: float, objects: Objects) -> None:
+        for region, confidence in objects:
+            x, y = (round(value, 2) for value in region.centroid)
+            measures = *region.box, x, y, region.area, round(confidence, 3)
+            rows.writerow([cell(name), round(time, 6), region.id, *measures, kinds.get(region.id, "")])
+
     with file.open("w", newline="", encoding="utf-8") as out:
         rows = csv.writer(out, lineterminator="\n")
-        rows.writerow(_COLUMNS.split(","))
-        for name, time, objects in frames:
-            for region, confidence in objects:
-                box = region.left, region.top, region.width, region.height
-                x, y = (round(value, 2) for value in region.centroid)
-                measures = *box, x, y, region.area, round(confidence, 3)
-                rows.writerow([cell(name), round(time, 6), region.id, *measures, kinds.get(region.id, "")])
+        rows.writerow(COLUMNS)
+        yield write
 
 
 def read_table(file: Path) -> Iterator[tuple[str, float, Objects]]:
     """What was written, but for the frames without objects, and with names as ``cell`` left them."""
     with file.open(newline="", encoding="utf-8") as lines:
         rows = csv.reader(lines)
-        if next(rows, None) not in (_COLUMNS.split(","), _COLUMNS.split(",")[:-1]):  # Format 1 has no kind.
+        if next(rows, None) not in (COLUMNS, COLUMNS[:-1]):  # Format 1 has no kind.
             raise ValueError(f"{file} is no table of objects")
         for (name, time), own in groupby(rows, key=lambda row: row[:2]):
             yield name, float(time), [_object(*row[2:11]) for row in own]

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from uvos.errors import UserError
 from uvos.io.clips import MANIFESTS, natural_order
 from uvos.io.fingerprints import UNKNOWN, Snapshot, digest
+from uvos.outputs.corrections import corrections_file
 from uvos.outputs.draft import Draft, drafting, remove_if_empty
-from uvos.outputs.manifest import Manifest, files_in, manifest_file, places, table_copy
+from uvos.outputs.manifest import Manifest, files_in, manifest_file, places, records
 from uvos.pipeline.ledger import SCORES_MANIFEST, Ledger
 from uvos.pipeline.plan import Plan, Rename, Task
 from uvos.pipeline.recovery import Recovery
@@ -47,6 +49,12 @@ class Holdings:
     def of_method(self, method: str) -> dict[str, Manifest]:
         return {name: own[method] for name, own in self.sequences.items() if method in own}
 
+    def choose_method(self, name: str, given: str | None) -> str:
+        methods = list(self.sequences[name])
+        if given in methods or (given is None and len(methods) == 1):
+            return given or methods[0]
+        raise UserError(f"{name}: has results of {', '.join(methods)}; say which method is meant")
+
     def has(self, name: str, task: Task) -> bool:
         """Whether what a ``publish`` or ``score`` job made still stands."""
         manifest = self.sequences.get(name, {}).get(task.key)
@@ -84,31 +92,43 @@ class Holdings:
                     manifest.source.path, manifest.results = video.path, self.results
                     manifest.former_name = ""  # If it had moved aside, its footage has turned up elsewhere.
                     self._unsaved.add((video.name, method))
-        if not (plan.renames or self._unsaved or self._void):
+        self.store(plan.renames)
+
+    def store(self, renames: Sequence[Rename] = ()) -> None:
+        if not (renames or self._unsaved or self._void):
             return
         with drafting(self.results, "the manifests") as draft:
             for file in self._void:
                 draft.discard(file)
-            self._rename(draft, plan.renames)
+            self._rename(draft, renames)
             for name, method in self._unsaved:
                 draft.record(manifest_file(method, name), self.sequences[name][method].text())
-            self.ledger.renames += plan.renames
+            self.ledger.renames += renames
             self.ledger.save(draft)
 
     def _rename(self, draft: Draft, renames: Sequence[Rename]) -> None:
         """Folders move whole, with whatever the user has put in them."""
         for name, to, aside in renames:
+            if draft.holds(corrections_file(name)):
+                draft.move(corrections_file(name), corrections_file(to))
             for method, manifest in self.sequences[to].items():
-                moved: dict[str, int | None] = {}
+                renamed_files: dict[str, str] = {}
                 for old, new in zip(places(method, name).values(), places(method, to).values(), strict=True):
                     files = files_in(manifest.files, old)
-                    moved |= {new + file.removeprefix(old): manifest.files[file] for file in files}
+                    renamed_files |= {file: new + file.removeprefix(old) for file in files}
                     if files and (self.results / old).exists():
                         remove_if_empty(self.results / new)
                         draft.move(old, new)
-                if (self.results / table_copy(method, name)).exists():
-                    draft.discard(table_copy(method, to))
-                    draft.move(table_copy(method, name), table_copy(method, to))
+                for record, renamed in zip(records(method, name), records(method, to), strict=True):
+                    draft.discard(renamed)
+                    if draft.holds(record):
+                        draft.move(record, renamed)
+                for event in manifest.answers.events if manifest.answers else ():
+                    event.clip, event.picture = (
+                        renamed_files.get(event.clip, ""),
+                        renamed_files.get(event.picture, ""),
+                    )
                 draft.discard(manifest_file(method, name))
-                manifest.files, manifest.former_name = moved, name if aside else ""
+                manifest.files = {new: manifest.files[old] for old, new in renamed_files.items()}
+                manifest.former_name = name if aside else ""
                 self._unsaved.add((to, method))

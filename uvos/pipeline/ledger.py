@@ -31,6 +31,10 @@ class Ledger(BaseModel):
     """By name, the videos whose latest run failed."""
     renames: list[Rename] = []
     """Those since videos.csv was written, which the user's notes in it have yet to follow."""
+    methods: list[str] = []
+    """The last run's. With what it was ``scored_on`` and its ``note``, they shape the summary."""
+    scored_on: str | None = None
+    note: str = ""
 
     @classmethod
     def read(cls, results: Path) -> Self:

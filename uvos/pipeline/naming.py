@@ -7,6 +7,7 @@ from pathlib import Path
 
 from uvos.io.clips import Clip, distinct_names
 from uvos.io.fingerprints import UNKNOWN, Snapshot
+from uvos.outputs.corrections import corrections_file
 from uvos.outputs.manifest import places
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
@@ -105,7 +106,8 @@ class Naming:
         results = self._holdings.results
         numbered = (wanted if copy == 1 else f"{wanted}_{copy}" for copy in count(1))
         for (name,) in (distinct_names([each], [each]) for each in numbered):
-            files = (results / place for method in self._methods for place in places(method, name).values())
+            own = (place for method in self._methods for place in places(method, name).values())
+            files = (results / place for place in (corrections_file(name), *own))
             if name.casefold() not in self._taken and not any(map(os.path.lexists, files)):
                 break
         self._taken.add(name.casefold())

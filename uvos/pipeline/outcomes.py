@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from uvos.outputs.manifest import join
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.ledger import Failure
 from uvos.pipeline.plan import Plan, failure_file
+from uvos.pipeline.plan import Video as PlannedVideo
 from uvos.report.run import Cost, Video
 
 _UNFINISHED = "the run was interrupted, or a job was killed, perhaps for want of memory or time"
@@ -34,9 +35,14 @@ def failures(plan: Plan, holdings: Holdings) -> dict[str, Failure]:
     return failed
 
 
-def outcomes(plan: Plan, holdings: Holdings, scored_on: str) -> tuple[list[Video], list[Cost]]:
-    """In the order of their names; and what their jobs cost. ``scored_on`` is what the report shows."""
-    failed, planned = holdings.ledger.failures, {video.name: video for video in plan.videos.values()}
+def outcomes(
+    holdings: Holdings, scored_on: str, clips: Iterable[PlannedVideo]
+) -> tuple[list[Video], list[Cost]]:
+    """In the order of their names; and what their jobs cost. ``scored_on`` is what the report shows.
+
+    ``clips`` are those of this run.
+    """
+    failed, planned = holdings.ledger.failures, {video.name: video for video in clips}
     videos, every_cost = [], []
     for name in sorted({*holdings.sequences, *failed}, key=natural_order):
         error = failed[name].error if name in failed else ""
@@ -46,6 +52,7 @@ def outcomes(plan: Plan, holdings: Holdings, scored_on: str) -> tuple[list[Video
         manifests = holdings.sequences[name]
         parts = [part for manifest in manifests.values() for part in manifest.parts]
         footage = join([part.footage for part in parts])
+        footage.notes += [note for manifest in manifests.values() for note in manifest.notes]
         costs = list(_costs(holdings.results, [file for part in parts for file in part.benchmarks]))
         if name in planned:
             source, labels = planned[name].source, planned[name].truth

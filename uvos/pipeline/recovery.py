@@ -20,7 +20,7 @@ from uvos.io.fingerprints import UNKNOWN, Snapshot, digest
 from uvos.io.footage import Footage, FrameSettings
 from uvos.io.text import cell
 from uvos.outputs.draft import Listing, checksum, is_present
-from uvos.outputs.manifest import Manifest, Part, Score, files_in, listed_files, pick, places, table_copy
+from uvos.outputs.manifest import Manifest, Part, Score, files_in, listed_files, pick, places, records
 from uvos.pipeline.gathering import SCORE_FILES, scored_on
 from uvos.pipeline.ledger import Ledger
 from uvos.pipeline.videos_table import Rows, read_videos, uncell
@@ -43,7 +43,7 @@ class Recovery:
         if not any((results / name).exists() for name in files):
             return None
         names, size = self._masks(place, files)
-        tabled = self._table([table_copy(method, sequence), Path(place["objects"])], files)
+        tabled = self._table([records(method, sequence).table, Path(place["objects"])], files)
         ids, times = tabled or (self._ids_in_masks(place, names), {})
         row = self._videos.get(sequence, {})
         source, parts = (tabled and self._from_cache(method, sequence, names)) or (
@@ -64,7 +64,9 @@ class Recovery:
 
     def _found(self, place: dict[str, str]) -> Iterator[str]:
         for path in (self._results / each for each in place.values()):
-            for file in sorted(path.rglob("*.png")) if path.is_dir() else filter(Path.exists, [path]):
+            for file in (
+                sorted(filter(_is_output, path.rglob("*"))) if path.is_dir() else filter(Path.exists, [path])
+            ):
                 yield str(file.relative_to(self._results))
 
     def _masks(self, place: dict[str, str], files: Listing) -> tuple[list[str], tuple[int, int]]:
@@ -149,6 +151,11 @@ class Recovery:
             intact = all(checksum(self._results / name) == self._ledger.files.get(name, -1) for name in names)
             self._scores[method] = _read_scores(*(self._results / name for name in names)) if intact else {}
         return self._scores[method]
+
+
+def _is_output(file: Path) -> bool:
+    """In a folder of masks, whatever is no PNG is the user's."""
+    return file.is_file() and (file.suffix == ".png" or file.parents[2].name != "masks")
 
 
 def _plain_footage(names: list[str], size: tuple[int, int], times: dict[str, float]) -> Footage:

@@ -1,7 +1,7 @@
-"""About a whole results folder (videos.csv, the scores, the report) and a run (run.yaml, its last lines)."""
+"""About a whole results folder (its tables, the scores, the report) and a run (run.yaml, its last lines)."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from uvos.errors import UserError
 from uvos.io.atomic import write_text
 from uvos.io.fingerprints import sha256
 from uvos.outputs.draft import drafting, remove_if_empty
+from uvos.pipeline.answer_tables import EVENTS, TRACKS, write_answers
 from uvos.pipeline.gathering import SCORE_FILES, gather, scored_on
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.ledger import LEDGER
 from uvos.pipeline.outcomes import failures, outcomes
 from uvos.pipeline.plan import Plan
+from uvos.pipeline.plan import Video as PlannedVideo
 from uvos.pipeline.videos_table import VIDEOS, read_videos, write_videos
 from uvos.report.run import Video
 
@@ -35,7 +37,7 @@ def check_ownership(results: Path) -> None:
     ):
         return
     scores = [path for file in SCORE_FILES for path in results.glob(f"scores/*/{file}")]
-    for path in [*(results / file for file in (_RUN, VIDEOS, _REPORT, TABLES)), *scores]:
+    for path in [*(results / file for file in (_RUN, VIDEOS, EVENTS, TRACKS, _REPORT, TABLES)), *scores]:
         if path.exists():
             raise UserError(f"{path}: not written by uvos; move it away or choose another results folder")
 
@@ -46,31 +48,45 @@ def write_summary(plan: Plan, output: Path) -> None:
 
 def summarise(plan: Plan, results: Path) -> str:
     """Describes whatever has been done, so it also serves after a failure. Returns the closing lines."""
-    from uvos.report.page import render_report
-
     for earlier in (results / plan.summary).parent.glob("*.txt"):
         earlier.unlink()
     holdings = Holdings(results)
-    ledger, methods = (
-        holdings.ledger,
-        list(dict.fromkeys([*plan.variants, *(each for _, each, _ in holdings)])),
-    )
-    ledger.failures = failures(plan, holdings)
-    labelled = any(video.truth for video in plan.videos.values())
-    asked = scored_on(plan.title, plan.protocol) if labelled else None
+    ledger, labelled = holdings.ledger, any(video.truth for video in plan.videos.values())
+    ledger.failures, ledger.methods, ledger.note = failures(plan, holdings), list(plan.variants), plan.note
+    ledger.scored_on = scored_on(plan.title, plan.protocol) if labelled else None
+    videos, scores = _describe(holdings, plan.videos.values(), _describe_run(plan))
+    return _closing_lines(plan, videos, scores, results)
+
+
+def refresh(results: Path) -> None:
+    """After a correction. The record of the last run stays as it is."""
+    _describe(Holdings(results))
+
+
+def _describe(
+    holdings: Holdings, clips: Iterable[PlannedVideo] = (), run: str | None = None
+) -> tuple[list[Video], list[str]]:
+    """Writes the summary's files. Returns each video, and the figures of the last run's scores."""
+    from uvos.report.page import render_report
+
+    results, ledger, asked = holdings.results, holdings.ledger, holdings.ledger.scored_on
+    methods = list(dict.fromkeys([*ledger.methods, *(each for _, each, _ in holdings)]))
     sets = [each for method in methods for each in gather(method, holdings.of_method(method), asked)]
     shown = asked or next((each.on for each in sets), "")
-    videos, costs = outcomes(plan, holdings, shown)
+    videos, costs = outcomes(holdings, shown, clips)
 
     with drafting(results, "the summary") as draft:
         figures = {each.folder: each.write(draft.folder) for each in sets}
         folders = {each.method: draft.folder / each.folder for each in sets if each.on == shown}
         others = [each for each in sets if each.on != shown]
-        page = render_report(results, methods, videos, costs, folders, others, plan.note)
+        write_answers(draft.folder, holdings, methods)
+        page = render_report(results, methods, videos, costs, folders, others, ledger.note)
         write_text(draft.folder / _REPORT, page)
-        write_text(draft.folder / _RUN, _describe_run(plan))
+        if run:
+            write_text(draft.folder / _RUN, run)
         write_videos(draft.folder / VIDEOS, methods, videos, read_videos(results), ledger.renames)
-        untouched = [TABLES] if TABLES in ledger.files and (results / TABLES).exists() else []
+        others_work = [TABLES] if run else [TABLES, _RUN]
+        untouched = [file for file in others_work if file in ledger.files and (results / file).exists()]
         for file in (file for each in sets for file in each.unchanged(results, ledger.files)):
             (draft.folder / file).unlink()
             untouched.append(file)
@@ -79,9 +95,9 @@ def summarise(plan: Plan, results: Path) -> str:
         ledger.save(draft)
     for method in methods:
         remove_if_empty(results / "scores" / method)
-
-    scores = [figures[each.folder] for each in sets if each.on == asked and each.method in plan.variants]
-    return _closing_lines(plan, videos, scores, results)
+    return videos, [
+        figures[each.folder] for each in sets if each.on == asked and each.method in ledger.methods
+    ]
 
 
 def about_names(plan: Plan) -> list[str]:

@@ -1,0 +1,56 @@
+"""The camera's motion from frame to frame, where there are objects to measure against it."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from uvos.cues.registration import Registration
+from uvos.io.frames import resize, resize_labels, unpack_image
+from uvos.outputs.observations import HIDDEN_SECONDS
+from uvos.outputs.result import Result
+from uvos.stage import Reader
+
+STEP = np.dtype([("time", float), ("homography", float, (3, 3))])
+"""From the input's pixels in the frame before to those at this time. Where the camera is still, none."""
+
+_PIXELS = 427 * 240
+"""The most in a picture that is registered."""
+_BLUR = 25
+"""Pixels. It leaves an object no corners, so that one which fills the frame is not taken for the scene."""
+
+
+def camera_steps(result: Result, frames: Reader) -> np.ndarray:
+    return np.fromiter(_steps(result, frames), STEP)
+
+
+def _steps(result: Result, frames: Reader) -> Iterator[tuple[float, np.ndarray]]:
+    (height, width), times = result.footage.size, result.footage.times
+    registration, guess, last_seen = None, np.eye(3), -np.inf
+    for frame, time in enumerate(times):
+        if result.has_objects(frame):
+            last_seen = time
+        # Beside a skipped frame the camera is still, or the scan would not have skipped it.
+        if frame in result.skipped or (not registration and frame + 1 in result.skipped):
+            registration = None
+            continue
+        if not registration and last_seen < time:
+            continue
+        picture = _shrunk(unpack_image(frames.get("image", frame)))
+        found = registration(picture, guess) if registration else None
+        guess = np.eye(3) if found is None else found
+        if not np.array_equal(guess, np.eye(3)):
+            to_input = np.diag([width / picture.shape[1], height / picture.shape[0], 1])
+            yield round(time, 6), to_input @ guess @ np.linalg.inv(to_input)
+        registration = None
+        if time <= last_seen + HIDDEN_SECONDS:
+            objects = resize_labels(result.working(frame)[0], picture.shape) > 0
+            scene = cv2.copyTo(cv2.blur(picture, (_BLUR, _BLUR)), objects.view(np.uint8), picture)
+            registration = Registration(scene)
+
+
+def _shrunk(rgb: np.ndarray) -> np.ndarray:
+    """By a whole factor, which is several times as fast."""
+    factor = max(1, round((rgb.shape[0] * rgb.shape[1] / _PIXELS) ** 0.5))
+    height, width = (side // factor for side in rgb.shape[:2])
+    return resize(rgb[: height * factor, : width * factor], (height, width))

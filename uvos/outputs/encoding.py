@@ -44,7 +44,10 @@ _X264 = {"crf": "26", "bf": "0", "x264-params": f"keyint={GROUP}:scenecut=0:forc
 H264 = Codec("mp4", "libx264", _X264 | {"preset": "superfast"}, _BT601, _yuv420)
 """What browsers play."""
 QUICK_H264 = replace(H264, options=_X264 | {"preset": "ultrafast"})
-PRORES = Codec("mov", "prores", {"profile": "4"}, _BT709, _yuv444)
+# A fixed quantiser spares the encoder its search. FFmpeg counts it in steps of 118.
+PRORES = Codec(
+    "mov", "prores_ks", {"profile": "4444", "flags": "+qscale", "global_quality": "472"}, _BT709, _yuv444
+)
 """ProRes 4444, which editors take, with alpha if the pictures have it."""
 
 

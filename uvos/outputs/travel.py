@@ -53,8 +53,8 @@ def _leg(path: np.ndarray, times: np.ndarray) -> Leg:
         reach = np.maximum.accumulate(np.linalg.norm(path - path[0], axis=1))
         passing = np.interp(reach[-1] * np.array([0, _END_SHARE, 1 - _END_SHARE, 1]), reach, times)
         needed = float(np.diff(passing)[::2].min()) / _END_SHARE
-        setting_off = float(times[reach.searchsorted(0, "right") - 1])
-        start = end - needed if _REST_FACTOR * needed < end - setting_off else setting_off
+        if _REST_FACTOR * needed < end - start:
+            start = end - needed
     return Leg(start, end, pixels)
 
 

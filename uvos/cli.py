@@ -12,6 +12,7 @@ from uvos import __version__, machine
 from uvos.errors import UserError
 from uvos.io.datasets import Protocol
 from uvos.overrides import merge, read_assignment, read_file
+from uvos.pipeline import editing
 
 
 def main() -> None:
@@ -24,7 +25,7 @@ def main() -> None:
             os.execv(sys.executable, snakemake_command(arguments, passed_on))
         if passed_on:
             parser.error("only `uvos run` takes arguments after --")
-        _score(arguments)
+        (editing.main if arguments.command == "edit" else _score)(arguments)
     except UserError as error:
         sys.exit(f"uvos: {error}")
     except OSError as error:
@@ -116,6 +117,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as frames.stride=2"
     )
+
+    editing.add_arguments(commands.add_parser("edit", help="drop, merge, split, swap or name objects"))
 
     score = commands.add_parser("score", help="score anyone's masks")
     score.add_argument("masks", type=Path, metavar="MASKS", help="a folder of <sequence>/<frame>.png")

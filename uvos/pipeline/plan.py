@@ -77,6 +77,8 @@ class Video(BaseModel):
     size: tuple[int, int] = (0, 0)
     truth: Snapshot | None = None
     truth_content: str = ""
+    corrections: str = ""
+    """The fingerprint of the user's."""
     error: str = ""
     """Why it cannot be read."""
 
@@ -179,7 +181,8 @@ class Plan(BaseModel):
         return Task(step.name, step.key, video.id, f"{video.content}-{frames.start}-{frames.stop}")
 
     def publish_task(self, variant: str, video: Video) -> Task:
-        return Task("publish", variant, video.id, digest(self.variants[variant].key, video.content))
+        key = digest(self.variants[variant].key, video.content + video.corrections)
+        return Task("publish", variant, video.id, key)
 
     def score_task(self, variant: str, video: Video) -> Task:
         masks, stability = self.publish_task(variant, video).part, self.variants[variant].stability

@@ -15,6 +15,7 @@ from uvos.io.clips import find_clips
 from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
 from uvos.io.mot import clip_truth
+from uvos.outputs import corrections
 from uvos.pipeline import code, steps
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
@@ -63,6 +64,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     for video, name in zip(tqdm(videos, "counting frames", unit="clip", delay=5), names, strict=True):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
         video.name, video.id = name, f"{readable}_{digest(name)}"
+        video.corrections = corrections.fingerprint(settings.results, name)
         try:
             _probe(video, frames, settings)
         except UserError as error:
@@ -93,7 +95,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
         scoring_key=scoring,
         summary_key=digest(
             [[name, variant.key, variant.stability] for name, variant in variants.items()],
-            [[video.id, video.content, video.truth_content] for video in videos],
+            [[video.id, video.content, video.truth_content, video.corrections] for video in videos],
             scoring,
             [sha256(path) for pattern in _SUMMARY_CODE for path in sorted(code.SOURCE.glob(pattern))],
         ),

@@ -9,7 +9,7 @@ import numpy as np
 
 from uvos.io.masks import colours
 from uvos.outputs.encoding import GROUP, H264, QUICK_H264, splice, write_video
-from uvos.outputs.objects import regions
+from uvos.outputs.objects import Region, regions
 
 if TYPE_CHECKING:
     from uvos.outputs.published import Published
@@ -30,7 +30,7 @@ def draw_objects(rgb: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
         cv2.copyTo(cv2.transform(rgb[window], tinting), inside, patch)
         outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(patch, outlines, -1, _WHITE, 1, cv2.LINE_AA)
-        summit = int((labels[region.top] == region.id).argmax()), max(14, region.top - 4)
+        summit = _summit(labels, region), max(14, region.top - 4)
         cv2.putText(drawn, str(region.id), summit, _FONT, _FONT_SCALE, _WHITE, 2, cv2.LINE_AA)
     return drawn
 
@@ -46,7 +46,8 @@ def draw_outlines(rgb: np.ndarray, labels: np.ndarray, kinds: Mapping[int, str])
             cv2.drawContours(drawn[window], outlines, -1, ink, thickness, cv2.LINE_AA)
         caption = f"{region.id} {kinds.get(region.id, '')}".strip()
         (width, height), _ = cv2.getTextSize(caption, _FONT, _FONT_SCALE, 1)
-        left, bottom = max(0, min(region.left, rgb.shape[1] - width - 4)), max(height + 4, region.top - 5)
+        left = max(0, min(_summit(labels, region) - width // 2, rgb.shape[1] - width - 4))
+        bottom = max(height + 4, region.top - 5)
         cv2.rectangle(drawn, (left, bottom - height - 4), (left + width + 4, bottom), _BLACK, cv2.FILLED)
         cv2.putText(drawn, caption, (left + 2, bottom - 4), _FONT, _FONT_SCALE, _WHITE, 1, cv2.LINE_AA)
     return drawn
@@ -70,6 +71,11 @@ def write_overlay(file: Path, clip: Published, old: Path | None = None, changed:
         if spliced:
             return
     write_video(file, drawn(shown), times, codec, source.threads, shown)
+
+
+def _summit(labels: np.ndarray, region: Region) -> int:
+    """The column of its highest point."""
+    return int((labels[region.top] == region.id).argmax())
 
 
 def _tint(id_: int) -> np.ndarray:

@@ -32,6 +32,7 @@ from uvos.outputs.source import Source
 from uvos.outputs.writing import Outputs
 from uvos.stage import Reader
 
+_SHOW_MASKS = {"overlay", "youtube_vis", "cvat", "mots", "matte", "subject"}
 _FOLDERS = ("png", "events", "coco", "yolo", "youtube_vis_frames", "cutouts")
 
 
@@ -131,7 +132,7 @@ class _Publication:
             outputs.write_events(answers.events, "overlay" in kinds)
 
         # The old overlay or export may be all that is left of frames whose masks are gone.
-        precious = [name for kind in kinds - {"cutouts"} for name in earlier.held[kind]]
+        precious = [name for kind in kinds & _SHOW_MASKS for name in earlier.held[kind]]
         files = draft.replace(
             {**earlier.files, **dict.fromkeys(precious if earlier.missing else ())},
             outputs.untouched,

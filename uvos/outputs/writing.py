@@ -10,7 +10,7 @@ from uvos.io.masks import MOST_PALETTE_OBJECTS
 from uvos.outputs import events
 from uvos.outputs.answers import Event
 from uvos.outputs.clock import clocks
-from uvos.outputs.draft import Draft, checksum
+from uvos.outputs.draft import Draft, checksum, is_present
 from uvos.outputs.exports import WRITERS
 from uvos.outputs.exports.request import Request
 from uvos.outputs.overlay import write_overlay
@@ -134,8 +134,9 @@ class Outputs:
         return before is not None and now is not None and np.array_equal(before, now)
 
     def _reuse(self, drafted: Path) -> bool:
-        if is_held := self._name(drafted) in self._held:
-            self.untouched.append(self._name(drafted))
+        name = self._name(drafted)
+        if is_held := name in self._held and is_present(self._earlier.results / name):
+            self.untouched.append(name)
         return is_held
 
     def _name(self, drafted: Path) -> str:

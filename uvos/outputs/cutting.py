@@ -1,7 +1,6 @@
 """Cutting a stretch out of a video without decoding it."""
 
 from bisect import bisect_right
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -43,7 +42,7 @@ def copy_stretch(file: Path, video: Path, index: VideoIndex, first: int, last: i
                 }
                 begun = False
                 for packet in container.demux(stream, *sounds):
-                    if packet.pts is None or not packet.size:
+                    if packet.pts is None or packet.stream is None or not packet.size:
                         continue
                     if packet.stream is stream:
                         begun = begun or packet.pts == lead_in
@@ -51,7 +50,7 @@ def copy_stretch(file: Path, video: Path, index: VideoIndex, first: int, last: i
                             break
                         wanted = begun and packet.pts >= lead_in
                     else:
-                        wanted = start * tick <= packet.pts * Fraction(packet.time_base) <= end * tick
+                        wanted = start * tick <= packet.pts * packet.time_base <= end * tick
                     if wanted:
                         shift = round(start * tick / packet.time_base)
                         packet.pts -= shift

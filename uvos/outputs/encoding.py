@@ -59,7 +59,7 @@ def write_video(
     file: Path,
     pictures: Iterable[np.ndarray],
     times: Sequence[float],
-    codec: Codec,
+    codec: Codec = H264,
     threads: int = 1,
     shown: Sequence[int] | None = None,
 ) -> None:

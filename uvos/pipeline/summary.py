@@ -80,7 +80,9 @@ def _describe(
         folders = {each.method: draft.folder / each.folder for each in sets if each.on == shown}
         others = [each for each in sets if each.on != shown]
         write_answers(draft.folder, holdings, methods)
-        page = render_report(results, methods, videos, costs, folders, others, ledger.note)
+        page = render_report(
+            results, methods, videos, costs, folders, others, ledger.note, answers=draft.folder
+        )
         write_text(draft.folder / _REPORT, page)
         if run:
             write_text(draft.folder / _RUN, run)

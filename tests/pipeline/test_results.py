@@ -143,6 +143,8 @@ def test_a_run_into_released_results_keeps_and_describes_them(run):
     after = contents(results)
     rewritten = {file.name for file in before if after.get(file) != before[file]}
     assert rewritten == {"videos.csv", "report.html", "run.yaml", "east.json", "west.json"}
+    tracks = {row["video"]: (row["last_time"], row["path_length"]) for row in rows(results / "tracks.csv")}
+    assert tracks["west"] == ("0.208333", "") and float(tracks["clips_east"][1]) > 5
     assert all(after[file] == before[file] for file in before if "exports" in file.parts)
     assert len(contents(results / "kept")) == 3
     listed = {name: (row["frames"], row["objects"], row["seconds"]) for name, row in videos(results).items()}
@@ -160,6 +162,32 @@ def test_a_run_into_released_results_keeps_and_describes_them(run):
         assert {key: float(new[key]) for key in old} == pytest.approx(
             {key: float(old[key]) for key in old}, abs=2e-3
         )
+
+
+def test_a_correction_needs_no_cache_outlasts_a_rerun_and_moves_aside_with_its_footage(run):
+    results, card = run.root / "results", encode(run.root / "cam.mp4", FRAMES)
+    run.run(input=card)
+    record = (results / "run.yaml").read_bytes()
+    shutil.rmtree(results / "cache")
+    command = [sys.executable, "-m", "uvos", "edit", "cam", "split", "1", "--at", "0.16"]
+    assert "object 1 is 2 from 0.16 s on" in checkout.run(command, run.root)
+    assert (results / "run.yaml").read_bytes() == record and videos(results)["cam"]["objects"] == "2"
+    corrected = read_masks(results / "masks/toy/cam")
+    assert [mask.max() for mask in corrected] == [1] * 4 + [2] * 4
+    run.run(input=card)
+    assert np.array_equal(read_masks(results / "masks/toy/cam"), corrected)
+
+    (results / "corrections/cam.txt").write_text("toy drop 0@0,0,2,2\n")
+    console = run.run(input=card)
+    assert "line 1 of corrections/cam.txt cannot be applied" in console
+    assert read_masks(results / "masks/toy/cam").max() == 1
+
+    encode(card, FRAMES[:5, :, ::-1])
+    run.run(input=card)
+    assert [file.name for file in (results / "corrections").iterdir()] == ["cam_earlier.txt"]
+    events = rows(results / "events.csv")
+    assert [Path(row["picture"]).parent.name for row in events] == ["cam", "cam_earlier"]
+    assert all((results / row[column]).is_file() for row in events for column in ("clip", "picture"))
 
 
 def test_doubts_and_notes_on_the_footage_reach_the_table_the_report_and_the_console(run):

@@ -32,7 +32,7 @@ class Result:
     ) -> None:
         """``taken`` are the ids of objects in other parts of the clip.
 
-        ``skipped`` are the idle frames that have no picture. Of a run of them, only the first is read.
+        ``skipped`` are the idle frames that have no picture. Few of them are read.
         """
         self.footage, self.skipped, self._tracks = footage, skipped, tracks
         self._origins: list[int] = []
@@ -41,13 +41,22 @@ class Result:
         for frame in range(len(footage)):
             if "labels" not in tracks.fields(frame):
                 origin = _EMPTY
-            elif origin == _EMPTY or frame not in skipped or frame - 1 not in skipped:
+            elif origin == _EMPTY or not self._is_repeat(frame):
                 origin = frame
             self._origins.append(origin)
         self._repeats = Counter(origin for origin in self._origins if origin != _EMPTY)
         self._ranks = rank(tracks, footage, self._repeats, taken)
         self.ids = set(self._ranks.tolist()) - {0}
         self._occupied = {frame for frame in self._repeats if len(tracks.get("confidence", frame))}
+
+    def _is_repeat(self, frame: int) -> bool:
+        """Beside a picture, an idle frame cannot be told from an active one but by comparing them."""
+        idle = [each in self.skipped for each in (frame - 1, frame)]
+        get = self._tracks.get
+        return any(idle) and (
+            all(idle)
+            or all(np.array_equal(get(f, frame - 1), get(f, frame)) for f in ("labels", "confidence"))
+        )
 
     def kinds(self) -> dict[int, str]:
         """By id, if the method tells them."""

@@ -107,7 +107,7 @@ class Naming:
         numbered = (wanted if copy == 1 else f"{wanted}_{copy}" for copy in count(1))
         for (name,) in (distinct_names([each], [each]) for each in numbered):
             own = (place for method in self._methods for place in places(method, name).values())
-            files = (results / place for place in (corrections_file(name), *own))
+            files = (results / place for place in (str(corrections_file(name)), *own))
             if name.casefold() not in self._taken and not any(map(os.path.lexists, files)):
                 break
         self._taken.add(name.casefold())

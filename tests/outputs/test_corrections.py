@@ -114,7 +114,7 @@ def test_the_file_can_be_changed_by_hand(scene):
     scene.run()
     scene.edit("drop 3")
     file = scene.results / "corrections/cam.txt"
-    file.write_bytes(b"\xef\xbb\xbf# mine\r\n\r\nm\tdrop  0@2,4,10,10 # the first\r\n")
+    file.write_bytes(b"\xef\xbb\xbf# mine\r\n\r\nm\tdrop  0@2, 4, 10, 10 # the first\r\n")
     with pytest.raises(UserError, match="changed by hand"):
         scene.edit("drop 2")
     scene.edit("apply")

@@ -46,7 +46,8 @@ class Correction:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        method, action, *words = text.split() if text.split()[1:] else ("", "")
+        words = re.sub(r"\s*([,@])\s*", r"\1", text).split()
+        method, action, *words = words if words[1:] else ["", ""]
         if action not in _FORMS:
             raise ValueError(f"expected a method, and then one of {', '.join(_FORMS)}")
         form = _FORMS[action].split()

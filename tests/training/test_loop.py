@@ -1,10 +1,15 @@
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
 import pytest
 import torch
 from torch import nn
 
 from uvos import weights
 from uvos.errors import UserError
-from uvos.training.loop import Run, fit
+from uvos.nn import devices
+from uvos.training.loop import TrainingSetup, fit
 from uvos.training.muon import Muon
 
 
@@ -13,8 +18,8 @@ def build():
 
 
 def train(folder, interrupt_at=None):
-    run = Run(folder / "net.safetensors", folder)
-    network, calls = run.network(build), []
+    setup = TrainingSetup(folder / "net.safetensors", folder)
+    network, calls = setup.network(build), []
 
     def loss_of(random):
         calls.append(None)
@@ -23,8 +28,8 @@ def train(folder, interrupt_at=None):
         inputs = torch.from_numpy(random.standard_normal((32, 16), "float32"))
         return (network(inputs)[:, 0] - inputs[:, 0].abs()).square().mean()
 
-    fit(run, network, loss_of, steps=200, optimiser=Muon(network.parameters(), 2e-2))
-    run.save(network, data="noise")
+    fit(setup, network, loss_of, steps=200, optimiser=Muon(network.parameters(), 2e-2))
+    setup.save(network, data="noise")
     return network, len(calls)
 
 
@@ -39,7 +44,42 @@ def test_a_resumed_run_ends_as_an_undisturbed_one(tmp_path):
     losses = [float(row.split(",")[1]) for row in (tmp_path / "resumed/loss.csv").read_text().split()[1:]]
     assert len(losses) == 200
     assert sum(losses[-10:]) < 0.1 * sum(losses[:10])
-    assert weights.record(tmp_path / "resumed/net.safetensors") == {"data": "noise", "seed": 0}
+    record = weights.record(tmp_path / "resumed/net.safetensors")
+    assert record == {"data": "noise", "seed": 0, "cost": record["cost"]}
+
+
+def test_the_record_has_the_time_before_a_resume_too_and_the_peak_memory(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=5000, monotonic=lambda: clock.now)
+    monkeypatch.setattr("uvos.training.cost.time", clock)
+
+    def loss_of(_):
+        clock.now += 10
+        return network.weight.sum()
+
+    for steps in (2, 5):
+        clock.now += 1000
+        setup = TrainingSetup(tmp_path / "net.safetensors", tmp_path)
+        network = setup.network(lambda: nn.Linear(1, 1))
+        fit(setup, network, loss_of, steps=steps, optimiser=torch.optim.SGD(network.parameters()))
+    resident = psutil.Process().memory_info().rss / 1e9
+    setup.save(network)
+    cost = weights.record(setup.output)["cost"]
+    assert cost["seconds"] == 50
+    assert resident - 0.02 <= cost["peak_memory_gb"] < psutil.virtual_memory().total / 1e9
+    assert (cost["device"] == "cpu") == (devices.device().type == "cpu")
+
+
+def test_steps_are_clipped_and_follow_a_warm_up_and_a_cosine(tmp_path):
+    setup = TrainingSetup(tmp_path / "net.safetensors", tmp_path)
+    network, positions = setup.network(lambda: nn.Linear(1, 1, bias=False)), []
+
+    def loss_of(_):
+        positions.append(network.weight.item())
+        return 1000 * network.weight.sum()
+
+    fit(setup, network, loss_of, steps=100, optimiser=torch.optim.SGD(network.parameters(), 0.2))
+    steps = -np.diff(positions)
+    assert steps[[0, 4, 50, 98]] == pytest.approx([0.02, 1, 0.5, 0.01], abs=0.006)
 
 
 def test_weights_of_another_network_are_refused_by_name(tmp_path):

@@ -10,7 +10,7 @@ HEADERS = $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"
 CAN_COMPILE = $(CXX) -fsyntax-only -x c++ -include "$$($(HEADERS))/Python.h" /dev/null 2>/dev/null
 NO_COMPILER = The dense CRF and pyGCO need a C++ compiler ($(CXX)) and the headers of Python $(PYTHON_VERSION).
 
-.PHONY: demo install solvers nifty test lint test-slurm test-install bench config constraints
+.PHONY: demo install solvers nifty readers test lint test-slurm test-install bench config constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/snakemake --cores all
@@ -23,7 +23,9 @@ solvers: $(VENV)/.installed
 
 nifty: $(VENV)/.installed-nifty
 
-test: lint
+readers: $(VENV)/.installed-readers
+
+test: lint readers
 	@if $(CAN_COMPILE); then $(INSTALL) '.[crf,gco]'; else echo "$(NO_COMPILER) Their tests skip."; fi
 	OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
@@ -71,6 +73,13 @@ $(VENV)/.installed: pyproject.toml envs/constraints.txt $(VENV)/pyvenv.cfg | $(U
 
 $(VENV)/.installed-dev: $(VENV)/.installed | $(UV)
 	$(INSTALL) '.[dev]'
+	touch $@
+
+# The libraries that read our exports back need other versions of NumPy and OpenCV than uvos does.
+$(VENV)/.installed-readers: envs/readers.txt envs/readers-excluded.txt $(VENV)/pyvenv.cfg | $(UV)
+	$(UV) venv --no-config --quiet --clear --python $(BIN)/python $(VENV)/readers
+	$(UV) pip install --no-config --quiet --python $(VENV)/readers/bin/python \
+		--requirements envs/readers.txt --excludes envs/readers-excluded.txt
 	touch $@
 
 $(VENV)/.installed-nifty: envs/nifty.yaml | $(VENV)/.installed

@@ -64,8 +64,36 @@ outputs:
   masks: png
   # Whether to write a video with the objects drawn in.
   overlays: true
-  # For other tools: youtube_vis (RLE JSON), mot (boxes), cutouts (each object as a PNG with alpha).
+  # Any of cvat, coco, yolo, youtube_vis, mot, mot_challenge, mots, movement, matte, subject, cutouts.
   exports: []
+  # coco and yolo take every nth of the frames that show an object.
+  every: 10
+  # How many of the input's pixels make one unit, for tracks.csv. null leaves it in pixels.
+  scale: null
+  # The name of that unit.
+  unit: mm
+  # How activity is cut into the rows of events.csv.
+  events:
+    # So many seconds without activity end an event.
+    gap: 2
+    # An object in view may stand still for so many seconds, and count as active.
+    rest: 30
+    # Seconds of footage before and after the event in its clip.
+    margin: 1
+    # Whether to cut a clip of each event.
+    clips: true
+  # Which objects are kept, by their columns in tracks.csv. The others leave every output.
+  filters:
+    # Any of person, vehicle, animal and other; none means all.
+    kinds: []
+    # In pixels, or in outputs.unit if there is a scale.
+    min_size: 0
+    # Likewise; null sets no limit.
+    max_size: null
+    # Seconds from the object's first frame to its last.
+    min_duration: 0
+    # From 0 to 1.
+    min_confidence: 0
 
 # What the stages keep under results/cache.
 cache:

@@ -14,8 +14,8 @@ from uvos.io.footage import Footage, FrameSettings
 from uvos.io.frames import write_frame
 from uvos.io.masks import write_mask
 from uvos.io.text import cell
+from uvos.outputs.encoding import H264, write_video
 from uvos.outputs.manifest import Part
-from uvos.outputs.overlay import write_video
 from uvos.outputs.publish import publish
 from uvos.outputs.settings import OutputSettings
 from uvos.pipeline.content import Contents
@@ -79,7 +79,7 @@ def made_up(root, name, times, visits, methods=("m",), overlay=False, strip=None
         _append(root / "objects" / method / f"{name}.csv", _OBJECTS, sorted(seen, key=lambda row: row[1]))
         if overlay:
             greys = (np.full((90, 160, 3), 4 * frame, np.uint8) for frame in range(len(times)))
-            write_video(root / "overlays" / method / f"{name}.mp4", greys, times)
+            write_video(root / "overlays" / method / f"{name}.mp4", greys, times, H264)
         events, tracks = [], []
         for id_, (start, end, kind, confidence) in enumerate(visits, 1):
             events.append(

@@ -1,6 +1,6 @@
 """The ``outlines`` stage: from tracked cells to masks, which SAM draws on the original frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import repeat
 
@@ -57,7 +57,8 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.nda
             ]
         )
 
-    frames = zip(job.around(settings.key_interval - 1), job.originals or repeat(None), strict=False)
+    originals: Iterable[np.ndarray | None] = job.originals or repeat(None)
+    frames = zip(job.around(settings.key_interval - 1), originals, strict=False)
     carry = partial(carry_masks, Matcher(job, grid), rough)
     return on_key_frames(job, settings.key_interval, frames, outline, carry)
 

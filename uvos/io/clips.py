@@ -20,7 +20,19 @@ FRAME_FORMATS = "JPEG, PNG, BMP, TIFF, WebP, PGM or PPM"
 MANIFESTS = ".manifests"
 """The folder that records what was published, and so marks a results folder."""
 
-_WRITTEN = {"masks", "objects", "overlays", "exports", "scores", "cache", "logs", "benchmarks", "kept"}
+_WRITTEN = {
+    "masks",
+    "objects",
+    "overlays",
+    "exports",
+    "scores",
+    "cache",
+    "logs",
+    "benchmarks",
+    "kept",
+    "events",
+    "corrections",
+}
 _LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _NAME_BYTES = 180  # File systems allow 255, and the names of logs add to a sequence's.
 

@@ -23,13 +23,15 @@ from uvos.pipeline.naming import Naming
 from uvos.pipeline.plan import Plan, Step, Variant, Video, footage_file
 from uvos.settings import Settings
 
-_REPLACED = ("masks", "overlays", "exports")
+_REPLACED = ("masks", "overlays", "exports", "events")
 _SUMMARY_CODE = (
     "uvos/pipeline/summary.py",
     "uvos/pipeline/gathering.py",
     "uvos/pipeline/videos_table.py",
+    "uvos/pipeline/answer_tables.py",
     "uvos/scoring/*.py",
     "uvos/report/*.*",
+    "uvos/report/web/*",
 )
 """Hashed as it is, templates and all: parsing it at every start would cost more than a needless summary."""
 

@@ -91,6 +91,8 @@ class Video(BaseModel):
     size: tuple[int, int] = (0, 0)
     truth: Snapshot | None = None
     truth_content: str = ""
+    corrections: str = ""
+    """The fingerprint of the user's."""
     error: str = ""
     """Why it cannot be read."""
     may_skip: bool = False
@@ -242,8 +244,9 @@ class Plan(BaseModel):
         return jobs
 
     def publish_job(self, variant: str, video: Video) -> JobId:
-        further = filter(None, [self.stretches_job(variant, video)])
-        key = digest(self.variants[variant].key, video.content, *((each.key, each.part) for each in further))
+        checkpoint = self.stretches_job(variant, video)
+        skipping = checkpoint.key + checkpoint.part if checkpoint else ""
+        key = digest(self.variants[variant].key, video.content + video.corrections + skipping)
         return JobId("publish", variant, video.id, key)
 
     def score_job(self, variant: str, video: Video) -> JobId:

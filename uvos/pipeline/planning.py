@@ -15,6 +15,7 @@ from uvos.io.clips import find_clips
 from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
 from uvos.io.mot import clip_truth
+from uvos.outputs import corrections
 from uvos.pipeline import code, stages
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
@@ -24,13 +25,15 @@ from uvos.settings import Settings
 
 _LONGEST_UNSKIPPED = 200
 """Frames. So short a clip has no idle part worth the search."""
-_REPLACED = ("masks", "overlays", "exports")
+_REPLACED = ("masks", "overlays", "exports", "events")
 _SUMMARY_CODE = (
     "uvos/pipeline/summary.py",
     "uvos/pipeline/gathering.py",
     "uvos/pipeline/videos_table.py",
+    "uvos/pipeline/answer_tables.py",
     "uvos/scoring/*.py",
     "uvos/report/*.*",
+    "uvos/report/web/*",
 )
 """Hashed as it is, templates and all: parsing it at every start would cost more than a needless summary."""
 
@@ -67,6 +70,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     for video, name in zip(tqdm(videos, "counting frames", unit="clip", delay=5), names, strict=True):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
         video.name, video.id = name, f"{readable}_{digest(name)}"
+        video.corrections = corrections.fingerprint(settings.results, name)
         try:
             _probe(video, frames, settings)
         except UserError as error:
@@ -100,7 +104,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
         stretches_key=stretches,
         summary_key=digest(
             [[name, variant.key, variant.activity, variant.stability] for name, variant in variants.items()],
-            [[video.id, video.content, video.truth_content] for video in videos],
+            [[video.id, video.content, video.truth_content, video.corrections] for video in videos],
             scoring,
             stretches,
             [sha256(path) for pattern in _SUMMARY_CODE for path in sorted(code.SOURCE.glob(pattern))],

@@ -11,7 +11,7 @@ from uvos.outputs.corrections import corrections_file
 from uvos.outputs.draft import Draft, drafting, remove_if_empty
 from uvos.outputs.manifest import Manifest, files_in, manifest_file, places, records
 from uvos.pipeline.ledger import SCORES_MANIFEST, Ledger
-from uvos.pipeline.plan import Plan, Rename, Task
+from uvos.pipeline.plan import JobId, Plan, Rename
 from uvos.pipeline.recovery import Recovery
 
 
@@ -55,10 +55,10 @@ class Holdings:
             return given or methods[0]
         raise UserError(f"{name}: has results of {', '.join(methods)}; say which method is meant")
 
-    def has(self, name: str, task: Task) -> bool:
+    def has(self, name: str, job: JobId) -> bool:
         """Whether what a ``publish`` or ``score`` job made still stands."""
-        manifest = self.sequences.get(name, {}).get(task.key)
-        return bool(manifest and task.part in manifest.job_keys())
+        manifest = self.sequences.get(name, {}).get(job.key)
+        return bool(manifest and job.part in manifest.job_keys())
 
     def latest(self, name: str) -> Manifest:
         """The one that saw most of a recording that has grown."""

@@ -26,7 +26,7 @@ def failures(plan: Plan, holdings: Holdings) -> dict[str, Failure]:
     earlier = holdings.ledger.failures.items()
     failed = {name: each for name, each in earlier if name not in tried and os.path.lexists(each.path)}
     # By their receipts, since a job may have failed and then passed on a retry.
-    unfinished = {task.clip for task in plan.final_tasks() if not (results / task.output).exists()}
+    unfinished = {job.clip for job in plan.final_jobs() if not (results / job.output).exists()}
     for video in plan.videos.values():
         if video.error or video.id in unfinished:
             error = video.error or _last_words(results, video.id) or _last_words(results, None) or _UNFINISHED

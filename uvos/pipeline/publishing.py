@@ -12,39 +12,43 @@ from uvos.io.datasets import truth_files
 from uvos.outputs.manifest import Manifest, Part, Score, join, manifest_file, places
 from uvos.outputs.settings import OutputSettings
 from uvos.pipeline.gathering import scored_on
-from uvos.pipeline.plan import Plan, Task
+from uvos.pipeline.plan import JobId, Plan
 
 if TYPE_CHECKING:
-    from uvos.io.cache import CacheReader
+    from uvos.stage import Reader
+
+_MOST_MASK_FILES = 1_000_000
+"""A longer clip's masks go in an archive, since file systems and quotas balk at such a folder."""
 
 
-def publish(plan: Plan, task: Task, results: Path, threads: int) -> None:
+def publish(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     from uvos.io.frames import damage_notes
     from uvos.outputs.publish import publish as write_outputs
     from uvos.pipeline.computing import mending, read_footage, readers
     from uvos.report.strip import save_strip
 
-    video, receipt = plan.videos[task.clip], results / task.output
+    video, receipt = plan.videos[job.clip], results / job.output
     if video.error:
         raise UserError(video.error)
     footage, settings = read_footage(plan, video, results), OutputSettings(**plan.settings["outputs"])
-    lineage = plan.lineage(plan.variants[task.key].last)
-    jobs = [*(job for job in plan.stage_tasks(video) if job.key in lineage), task]
+    if len(footage) > _MOST_MASK_FILES:
+        settings = settings.model_copy(update={"masks": "zip"})
+    jobs = [*plan.stage_jobs(video, job.key), job]
 
     def write() -> Manifest:
-        stages = readers(plan, task, results)
-        tracks = stages[plan.last_step(task.key).name]
-        save_strip(results / task.strip, stages, footage.names)
+        stages = readers(plan, job, results, threads)
+        tracks = stages[plan.last_stage(job.key).name]
+        save_strip(results / job.strip, stages, footage.names)
         notes = [*footage.notes, *damage_notes(stages["frames"], len(footage))]
         part = Part(
-            key=task.part,
+            key=job.part,
             footage=footage.model_copy(update={"notes": notes}),
             doubtful=_doubtful(tracks, footage.names),
-            benchmarks=[job.benchmark for job in jobs],
-            strip=str(task.strip),
+            benchmarks=[each.benchmark for each in jobs],
+            strip=str(job.strip),
         )
         return write_outputs(
-            results, task.key, video.name, video.source, part, tracks, stages["frames"], settings, threads
+            results, job.key, video.name, video.source, part, tracks, stages["frames"], settings, threads
         )
 
     manifest = mending(plan, results, threads, write)
@@ -56,22 +60,22 @@ def publish(plan: Plan, task: Task, results: Path, threads: int) -> None:
             earlier.unlink()
 
 
-def score(plan: Plan, task: Task, results: Path, threads: int) -> None:
+def score(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     from uvos.scoring.sequence import score_sequence
 
-    video, stability = plan.videos[task.clip], plan.variants[task.key].stability
+    video, stability = plan.videos[job.clip], plan.variants[job.key].stability
     assert video.truth
-    manifest = Manifest.read(results, task.key, video.name)
+    manifest = Manifest.read(results, job.key, video.name)
     assert manifest
     footage = join([part.footage for part in manifest.parts])
     positions = dict(zip(footage.names, footage.positions, strict=True))
     with video.truth.steady(partial(truth_files, video.truth.path)):
-        masks = results / places(task.key, video.name)["png"]
+        masks = results / places(job.key, video.name)["png"]
         figures = score_sequence(
             masks, video.truth.path, plan.protocol, video.listed_as, stability, positions
         )
     manifest.scores[scored_on(plan.title, plan.protocol)] = Score(
-        key=task.part,
+        key=job.part,
         title=plan.title,
         among=sum(bool(each.truth) for each in plan.videos.values()),
         sequence=video.listed_as,
@@ -79,11 +83,11 @@ def score(plan: Plan, task: Task, results: Path, threads: int) -> None:
         date=time.time(),
         figures=asdict(figures),
     )
-    write_text(results / manifest_file(task.key, video.name), manifest.text())
-    write_text(results / task.output, "{}")
+    write_text(results / manifest_file(job.key, video.name), manifest.text())
+    write_text(results / job.output, "{}")
 
 
-def _doubtful(tracks: CacheReader, names: list[str]) -> list[tuple[str, float]]:
+def _doubtful(tracks: Reader, names: list[str]) -> list[tuple[str, float]]:
     """For each track that the method saw but did not believe, its likeliest frame and how likely."""
     best: dict[int, tuple[str, float]] = {}
     for frame, name in enumerate(names):

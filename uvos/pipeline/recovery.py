@@ -137,7 +137,7 @@ class Recovery:
                         name = f"{video['id']}/{digest(variant['key'], video['content'])}.strip"
                         if (strip := self._results / "cache/publish" / method / name).exists():
                             found[method, video["name"]].append(
-                                (strip.stat().st_mtime_ns, video, plan["steps"])
+                                (strip.stat().st_mtime_ns, video, plan.get("stages") or plan["steps"])
                             )
         return found
 

@@ -156,15 +156,15 @@ def _shortened(lines: list[str]) -> list[str]:
 
 
 def _describe_run(plan: Plan) -> str:
-    steps = plan.steps.values()
-    weights = sorted({file for step in steps for file in step.weights.values()})
+    stages = plan.stages.values()
+    weights = sorted({file for stage in stages for file in stage.weights.values()})
     record = {
         "versions": {"uvos": __version__} | {library: version(library) for library in _LIBRARIES},
         "methods": {name: variant.method for name, variant in plan.variants.items()},
         "settings": json.loads(plan.text)["settings"],
         "weights": {str(file): sha256(file) for file in weights},
         "models": {model.name: model.revision for model in plan.models},
-        "caches": [f"{step.name}/{step.key}" for step in steps],
+        "caches": [f"{stage.name}/{stage.key}" for stage in stages],
         "notes": [line for variant in plan.variants.values() for line in variant.mismatches],
     }
     return f"{_SIGNATURE}\n{yaml.safe_dump(record, sort_keys=False, allow_unicode=True)}"

@@ -20,6 +20,7 @@ from uvos.pipeline.stages import needs_by_name
 gc.set_threshold(100_000)  # The graph of a thousand clips is millions of objects, none of them garbage.
 atexit.register(gc.freeze)  # Collecting them on the way out would take a quarter of a dry run.
 
+TARGETS = frozenset(["all", "tables", "prune", "download", "train"])
 START = Path.cwd()
 ON_CLUSTER = workflow.remote_exec or workflow.resource_settings.nodes is not None
 CORES = workflow.resource_settings.cores or 1
@@ -75,14 +76,14 @@ onerror:
 def schedule():
     """The plan depends on the targets, which Snakemake tells only after it has read the rules."""
     dag, only_looks = workflow.dag_settings, workflow.execution_settings is None
-    forced = bool(dag.forceall or dag.forcerun)
     request = Request(
-        targets=frozenset(dag.targets or ["all"]),
+        targets=TARGETS.intersection(dag.targets) or frozenset(["all"]),
         cores=CORES,
         on_cluster=ON_CLUSTER,
         executes=not (only_looks or workflow.output_settings.dryrun),
-        lists_all=only_looks or forced,
-        by_rule=forced or bool(dag.until or dag.omit_from),
+        lists_all=only_looks or dag.forceall,
+        forced=frozenset(each.removeprefix("cache/").partition("/")[0] for each in dag.forcerun),
+        by_rule=bool(dag.forceall or dag.forcerun or dag.until or dag.omit_from),
     )
     with chdir(START):  # Paths to weights are relative to it.
         return session.open_run(settings, request, workflow.remote_exec)

@@ -50,7 +50,11 @@ rule detections:
 rule outlines:
     """From tracked cells to masks."""
     input:
-        unpack(inputs_of("outlines", needs=["frames", "flow", "features", "motion", "detections", "link", "models"])),
+        unpack(
+            inputs_of(
+                "outlines", needs=["frames", "flow", "features", "motion", "detections", "link", "models"]
+            )
+        ),
     output:
         "cache/outlines/{key}/{clip}/{part}.h5",
     log:

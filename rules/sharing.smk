@@ -8,7 +8,7 @@ rule batch:
     input:
         lambda wildcards: schedule().model_inputs(schedule().plan.stages.values()),
     output:
-        touch("cache/batch/{key}.txt"),
+        "cache/batch/{key}.txt",
     log:
         "logs/batch/{key}.log",
     retries: 3
@@ -30,7 +30,7 @@ rule chain:
     input:
         lambda wildcards: schedule().chain_inputs(JobId("chain", *wildcards)),
     output:
-        touch("cache/chain/{key}/{clip}/{part}.json"),
+        "cache/chain/{key}/{clip}/{part}.json",
     log:
         "logs/chain/{key}/{clip}/{part}.log",
     priority: priority_of("chain")

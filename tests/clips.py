@@ -7,10 +7,11 @@ import numpy as np
 
 from uvos.cues.settings import EdgeSettings, FeatureSettings, FlowSettings
 from uvos.cues.stages import build_cues
+from uvos.io.footage import FrameSettings, frames_stage
 from uvos.io.frames import write_frame, write_time
 from uvos.io.memory import Memory
 from uvos.settings import Network
-from uvos.stage import Job, Stage
+from uvos.stage import Job
 from uvos.weights import shipped
 
 WEIGHTS = {name: shipped(name) for name in get_args(Network)}
@@ -18,7 +19,11 @@ WEIGHTS = {name: shipped(name) for name in get_args(Network)}
 
 def cues(patches=858):
     return build_cues(
-        Stage("frames", ""), FlowSettings(), FeatureSettings(patches=patches), EdgeSettings(), WEIGHTS
+        frames_stage(FrameSettings()),
+        FlowSettings(),
+        FeatureSettings(patches=patches),
+        EdgeSettings(),
+        WEIGHTS,
     )
 
 

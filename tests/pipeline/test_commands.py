@@ -41,10 +41,10 @@ def test_each_method_finds_the_car(folder, clip, method):
     assert (folder / "007/exports/mot" / method / "2024_01.txt").stat().st_size
 
 
-def test_methods_share_flow_and_features(folder):
+def test_methods_share_flow_and_the_papers_methods_their_features(folder):
     record = yaml.safe_load((folder / "007/run.yaml").read_text())
     assert record["settings"]["features"]["patches"] == 300 and "facebook/dinov2-small" in record["models"]
-    assert [len(list(folder.glob(f"007/cache/{stage}/**/*.h5"))) for stage in ("flow", "features")] == [1, 1]
+    assert [len(list(folder.glob(f"007/cache/{stage}/**/*.h5"))) for stage in ("flow", "features")] == [1, 2]
 
 
 def test_the_score_command_agrees_with_the_run(folder):

@@ -20,8 +20,9 @@ CONFIG = {"input": "cam", "truth": "truth", "cache": "{chunk: 4}"}
 def finished(tmp_path_factory):
     """``MEANWHILE`` is a shell command that runs after the planning and before the first job."""
     run = Checkout.copy(tmp_path_factory.mktemp("finished"))
-    with (run.root / "workflow/Snakefile").open("a") as snakefile:
-        snakefile.write('\nos.system(os.environ.get("MEANWHILE", "true"))\n')
+    run.edit(
+        "rules/common.smk", "onstart:\n", 'onstart:\n    os.system(os.environ.get("MEANWHILE", "true"))\n'
+    )
     write_frames(run.root / "cam", FRAMES)
     write_frames(run.root / "truth/cam", TRUTH)
     run.run(**CONFIG)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.io.samples import encode
 from tests.pipeline.checkout import Checkout, read_masks, run, sliding_square, write_frames
 from uvos.demo.scene import Actor, Scene, line
 
@@ -144,6 +145,19 @@ def test_a_cluster_gives_the_local_masks_though_a_job_is_cancelled(checkout, clu
     for clip in ("short", "long"):
         masks = [read_masks(checkout.root / results / "masks/toy" / clip) for results in ("results", "local")]
         assert masks[0].any() and np.array_equal(*masks)
+
+
+@pytest.mark.slurm
+def test_each_stretch_of_a_long_recording_has_submissions_of_its_own(checkout, cluster):
+    shown = [0] * 50 + [*range(20)] + [19] * 180 + [*range(19, -1, -1)] + [0] * 30
+    encode(checkout.root / "yard.mp4", sliding_square(20)[0][shown])
+    config = {"input": "yard.mp4", "toy": "{skips: true}"}
+    checkout.run(*PROFILE, *POLLING, **config, cluster="{threads: 1}")
+    # activity; for each stretch, frames with flow, then speed, then tracks; publish.
+    assert len(submitted()) == 1 + 2 * 3 + 1
+    checkout.run(**config, results="local")
+    masks = [read_masks(checkout.root / results / "masks/toy/yard") for results in ("results", "local")]
+    assert masks[0].any() and np.array_equal(*masks)
 
 
 @pytest.mark.slurm

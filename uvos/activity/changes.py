@@ -69,7 +69,7 @@ class ChangeDetector:
         cv2.copyTo(contrast, cv2.dilate(changed, np.ones((5, 5), np.uint8)), self._reference)
         low, high = self._familiar
         beyond = _greatest(cv2.max(low - contrast, contrast - high)) > threshold
-        return Change(changed, np.count_nonzero(_clustered(beyond & changed.view(bool))))
+        return Change(changed, cv2.countNonZero(_clustered(beyond & changed.view(bool))))
 
     def end_second(self, cleared: bool) -> None:
         """What was seen becomes familiar only if it was ``cleared``: looked at, and found to be no object."""

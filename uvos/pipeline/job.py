@@ -112,10 +112,12 @@ def main(arguments: argparse.Namespace) -> bool:
             process.chore(rule, output)
         elif rule == "batch":
             process.batch([plan.videos[clip] for clip in arguments.clips])
-            return True  # Its clips fail one by one, and ``summarise`` fails for them.
+            process.failures.clear()  # Its clips fail one by one, and ``summarise`` fails for them.
         else:
             job = JobId.making(output)
             process.job(job._replace(rule=plan.stages[job.key].name) if rule == "chain" else job)
+    if rule in ("batch", "chain") and not process.failures:
+        output.touch()
     return not process.failures
 
 

@@ -29,7 +29,9 @@ class Request:
     executes: bool
     """Whether jobs are to run. A dry run, a graph and a report only look at them."""
     lists_all: bool
-    """Whether finished jobs belong to the graph too, as for a picture of it or ``--forcerun``."""
+    """Whether finished jobs belong to the graph too, as for a picture of it or ``--forceall``."""
+    forced: frozenset[str]
+    """The rules of ``--forcerun``."""
     by_rule: bool
     """Whether it picks jobs by their rules' names, so that each stage must be a job of its own."""
 
@@ -48,8 +50,26 @@ class Schedule:
     # Inputs
 
     def wanted(self, files: Iterable[str]) -> list[str]:
-        every = dict.fromkeys(files)
-        return [file for file in every if self.request.lists_all or not (self.plan.results / file).exists()]
+        """Those that are missing, or that a forced job leads to."""
+        return [file for file in dict.fromkeys(files) if not self._stands(file)]
+
+    def _stands(self, file: str) -> bool:
+        if self.request.lists_all or not (self.plan.results / file).exists():
+            return False
+        return not self.request.forced or file.split("/")[1] in self._unforced
+
+    @cached_property
+    def _unforced(self) -> set[str]:
+        """The folders of the cache that no forced rule leads to."""
+        stages, stale = self.plan.stages, set(self.request.forced)
+        follows = {stage.name: set[str]() for stage in stages.values()}
+        for stage in stages.values():
+            follows[stage.name] |= {stages[need].name for need in stage.needs}
+        follows |= {"stretches": {"activity"}, "publish": {*follows, "stretches"}, "score": {"publish"}}
+        follows["models"] = {"download_model"}
+        while more := {rule for rule, needs in follows.items() if needs & stale} - stale:
+            stale |= more
+        return follows.keys() - stale
 
     def final_inputs(self) -> list[str]:
         batched = {video.id for videos in self.batches.values() for video in videos}
@@ -60,7 +80,7 @@ class Schedule:
         """By the name of the rule that makes them."""
         plan, found = self.plan, dict[str, list[str]]()
         jobs = plan.waits_for(job)
-        if self.request.lists_all and job.is_stage:
+        if (self.request.lists_all or self.request.forced) and job.is_stage:
             jobs += [each for read in plan.reads(job).values() for each in read]
         gathers = not job.is_stage or plan.stages[job.key].whole_clip
         for each in jobs:

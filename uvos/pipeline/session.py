@@ -76,7 +76,7 @@ def _plan_clips(settings: Settings, request: Request) -> Plan:
             shutil.rmtree(settings.results / folder, ignore_errors=True)
     holdings = Holdings(settings.results)
     plan = make_plan(settings, holdings)
-    plan.forced = request.lists_all
+    plan.forced = request.lists_all or bool(request.forced)
     if request.targets - _APART == {"prune"}:
         plan.renames = []
     _forget_missing_results(plan, holdings)

@@ -1,4 +1,7 @@
-"""The ``cut`` stage: the embedding graph of a window of frames, and its minimum cut (equations 8 to 12)."""
+"""The ``cut`` stage: the embedding graph of a window of frames, and its minimum cut (equations 8 to 12).
+
+With the paper's alpha = 1 and W = 1, the background swallows small objects whose flow DIS blurs.
+"""
 
 from functools import lru_cache
 

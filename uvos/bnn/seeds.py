@@ -1,4 +1,8 @@
-"""The ``seeds`` stage: the few pixels that stand for a frame in the graph (section 3.2)."""
+"""The ``seeds`` stage: the few pixels that stand for a frame in the graph (section 3.2).
+
+Seeds are spread in the image as well as in embedding space, since our loss draws all stuff to one embedding.
+Each averages its region, since one pixel's flow is noisy.
+"""
 
 import cv2
 import numpy as np

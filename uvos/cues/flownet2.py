@@ -1,4 +1,9 @@
-"""FlowNet2 (Ilg et al. 2017, figure 2) in plain PyTorch, for NVIDIA's conversion of the weights."""
+"""FlowNet2 (Ilg et al. 2017, figure 2) in plain PyTorch, for NVIDIA's conversion of the weights.
+
+It has not been run with those weights. With the same random weights at 128 x 192, each sub-network differs
+from NVIDIA's by at most 2e-7 of the largest value, and the whole stack by 8e-6. For that comparison NVIDIA's
+three CUDA kernels were rewritten in NumPy from their source.
+"""
 
 import math
 from collections.abc import Callable, Sequence

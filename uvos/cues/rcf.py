@@ -1,6 +1,10 @@
 """Richer Convolutional Features (Liu et al. 2017), an edge detector.
 
 Every layer of a VGG-style network votes on where the edges are. Layers carry the official checkpoint's names.
+
+``VGG16`` has not been run with that checkpoint. With the same random weights, its six outputs are within 5e-7
+of those of its authors' code. It has 14,803,781 parameters. ``COMPACT`` has 196,865, and trains from scratch
+on BSDS500 in four minutes on one core.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,9 @@
 """Adding one run's frames to those that earlier runs published for the same footage.
 
 All objects here are as the method found them, before corrections and filters.
+
+A run's objects take the lowest ids that the other frames do not use. So an object that crosses a seam has two
+ids, no id names two objects, and ids are ranked within each part.
 """
 
 import zipfile

@@ -1,4 +1,8 @@
-"""The measures of CDnet (Wang et al. 2014): each pixel moves or does not, and objects are not told apart."""
+"""The measures of CDnet (Wang et al. 2014): each pixel moves or does not, and objects are not told apart.
+
+They follow the source of CDnet's kit, with two exceptions. It divides by zero where we give NaN or 0, and it
+counts label 85 as background where ``ROI.bmp`` does not cover it.
+"""
 
 import math
 import zipfile

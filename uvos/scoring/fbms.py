@@ -1,4 +1,9 @@
-"""The official measures of FBMS-59 (Ochs et al. 2014)."""
+"""The official measures of FBMS-59 (Ochs et al. 2014).
+
+J has no official definition on FBMS. We merge every region of ``Def.dat`` but the background, including still
+ones such as the chairs in the marple clips. Papers that threshold the label images, or average over all
+frames at once, get somewhat different figures.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,9 @@
-"""Per-object scores over a sequence, with predicted ids matched to true ones as DAVIS 2017 does it."""
+"""Per-object scores over a sequence, with predicted ids matched to true ones as DAVIS 2017 does it.
+
+These faults of the 2017 kit are not copied: decay is wrong beyond 256 frames; rows can be given to the wrong
+object; 0/255 masks read as void or as 255 proposals; errors exit with status 0; an old CSV is reprinted
+without rescoring.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

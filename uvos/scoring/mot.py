@@ -1,4 +1,8 @@
-"""MOTChallenge's protocol: the box round each id's mask against the true boxes."""
+"""MOTChallenge's protocol: the box round each id's mask against the true boxes.
+
+A frame without a line has no objects. Masks are numbered from 0 if there is one of that number, and else from
+1. Any names do if there are as many masks as ``seqinfo.ini`` has frames.
+"""
 
 import re
 import zipfile

@@ -1,4 +1,10 @@
-"""DAVIS 2016's temporal instability T: how far an outline must deform from one frame to the next."""
+"""DAVIS 2016's temporal instability T: how far an outline must deform from one frame to the next.
+
+It is close to the official figure, but not equal. The official tracer orders pixels that touch at a corner
+differently, so one sequence can differ by a few points. Only consecutive predicted masks are compared. The
+MATLAB kit also compares the true first frame with the first prediction, which would give MATNet 21.5 and
+AnDiff 22.6.
+"""
 
 import math
 

@@ -1,4 +1,9 @@
-"""Temporal motion attention (section III-D, equations 5 to 8)."""
+"""Temporal motion attention (section III-D, equations 5 to 8).
+
+Finer maps are pooled, since one full table at stride 4 takes 576 MiB. Equation 8's product is transposed,
+because the table's rows sum to 1, not its columns. It is added to the features, which keep the detail that
+pooling loses.
+"""
 
 import math
 from collections.abc import Callable

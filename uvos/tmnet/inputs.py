@@ -1,4 +1,8 @@
-"""What the network is given for one frame, prepared in the same way for training and for inference."""
+"""What the network is given for one frame, prepared in the same way for training and for inference.
+
+The paper gives colour pictures of the flows to earlier frames. Here the camera's homography is taken out, so
+that a pan does not hide the object, and later frames count too: what is occluded one way is seen the other.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The geometry-weighted affinity loss (equations 9 to 13), and its counterpart for distant places."""
+"""The geometry-weighted affinity loss (equations 9 to 13), and its counterpart for distant places.
+
+Only 3% of boundaries lie between two objects, so the recipe takes the loss a second time over the inside of
+moving objects.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -1,6 +1,10 @@
 """TMNet's encoder, affinity decoder and edge refinement (sections III-B and III-E).
 
 Sizes are multiples of a base grid of (h, w) cells: DINOv2's patches, or 1/16 of the ResNet's input.
+
+The paper has four cosines a pixel. Two store each edge once, so that no copies can disagree, and they are
+scaled and shifted because a cosine is no probability. The flows share a stream because they are repeated at
+the ends of a shot. The paper gives no sizes or activations for the refinement.
 """
 
 from typing import NamedTuple

@@ -2,6 +2,9 @@
 
 The first is the paper's, between neighbouring pixels or superpixels, with one more node that stands for the
 background. The second, between all the pieces that are left, rejoins what an occluder has split.
+
+The background node names the background, holes included, and stops leaks through a gap in a boundary. The
+second multicut's edges are ordinary ones, since lifted edges cannot join what is disconnected.
 """
 
 from dataclasses import dataclass

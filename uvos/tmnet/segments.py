@@ -3,6 +3,8 @@
 The first multicut is the paper's, between neighbours. The paper names no background, and its grid cannot
 rejoin what an occluder has split or what shows through a hole. So a second multicut joins the segments by
 the same cosine (equation 3) between their mean embeddings, and the one with most of the border is background.
+
+This form has been trained only on drawn squares, in a test, and has no score.
 """
 
 from functools import partial

@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+import yaml
 
 from tests.outputs.scenes import RATE, Scene, squares, texture
 from tests.pipeline.checkout import run
@@ -106,3 +107,12 @@ def test_an_editor_gets_the_true_soft_edge_at_the_input_s_size_and_timing(tmp_pa
     assert np.square(matte - alpha).sum() < 0.5 * np.square(feathered - alpha).sum()
     edge = (matte > 0.3) & (matte < 0.9)
     assert np.abs(subject[edge][:, :3] - colour).mean() < 0.5 * np.abs(pictures[edge] - colour).mean()
+
+
+def test_yolo_validates_on_later_pictures_than_it_trains_on(scene):
+    folder = scene.results / "exports/yolo/m/cam"
+    about = yaml.safe_load((folder / "data.yaml").read_text())
+    train, val = (
+        [folder / line for line in (folder / about[part]).read_text().split()] for part in ("train", "val")
+    )
+    assert train and val and train + val == sorted((folder / "images").iterdir())

@@ -52,14 +52,12 @@ def test_nodes_without_edges_stay_apart(nodes):
 def no_solvers(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "bioimage_cpp.graph", None)
     _nifty_server.cache_clear()
 
 
-@pytest.mark.parametrize(("solver", "words"), [("nifty", "conda-forge"), ("bioimage", "make nifty")])
-def test_a_missing_solver_says_what_to_do(no_solvers, solver, words):
-    with pytest.raises(UserError, match=words):
-        multicut(2, np.array([[0, 1]]), np.ones(1), solver)
+def test_a_missing_nifty_says_what_to_do(no_solvers):
+    with pytest.raises(UserError, match="conda-forge"):
+        multicut(2, np.array([[0, 1]]), np.ones(1), "nifty")
 
 
 def test_a_nifty_that_dies_is_one_line(no_solvers, tmp_path):

@@ -13,6 +13,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from bioimage_cpp.graph import UndirectedGraph
+from bioimage_cpp.graph import multicut as solvers
 
 from uvos.errors import UserError
 from uvos.tmnet import nifty_server
@@ -31,15 +33,6 @@ def multicut(nodes: int, edges: np.ndarray, costs: np.ndarray, solver: Solver) -
 
 
 def _with_bioimage(nodes: int, edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    try:
-        from bioimage_cpp.graph import UndirectedGraph
-        from bioimage_cpp.graph import multicut as solvers
-    except ImportError as error:
-        raise UserError(
-            "tmnet needs bioimage-cpp, which is built for x86-64 Linux and arm64 macOS; "
-            "elsewhere run `make nifty` and set tmnet.multicut.solver to nifty"
-        ) from error
-
     objective = solvers.MulticutObjective(UndirectedGraph.from_edges(nodes, edges), costs)
     solvers.GreedyAdditiveMulticut().optimize(objective)
     return solvers.KernighanLinMulticut().optimize(objective)

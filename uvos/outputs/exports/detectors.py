@@ -15,6 +15,8 @@ from uvos.outputs.objects import Region
 from uvos.outputs.published import Frame
 from uvos.tracking.kinds import KINDS
 
+_TRAINING_SHARE = 0.8
+
 
 def write_coco(folder: Path, request: Request) -> None:
     (height, width), images, ids = request.clip.footage.size, [], count(1)
@@ -42,14 +44,20 @@ def write_coco(folder: Path, request: Request) -> None:
 
 def write_yolo(folder: Path, request: Request) -> None:
     (folder / "labels").mkdir(parents=True)
-    about = {"train": "images", "val": "images", "names": dict(enumerate(KINDS))}
+    about = {"train": "train.txt", "val": "val.txt", "names": dict(enumerate(KINDS))}
     (folder / "data.yaml").write_text(yaml.safe_dump(about, sort_keys=False))
+    listed = []
     for frame, labels, picture in _samples(folder, request):
+        listed.append(f"./images/{picture}\n")
         with (folder / "labels" / picture).with_suffix(".txt").open("w") as out:
             for region, _ in frame.objects:
                 if len(polygon := _polygon(labels, region)):
                     corners = (f"{value:.6f}" for value in (polygon / labels.shape[::-1]).flat)
                     print(request.class_of(region.id), *corners, file=out)
+    # Split in time, since neighbouring frames are nearly the same. A lone picture has to serve both.
+    split = int(len(listed) * _TRAINING_SHARE)
+    (folder / "train.txt").write_text("".join(listed[: split or 1]), "utf-8", "surrogateescape")
+    (folder / "val.txt").write_text("".join(listed[split:]), "utf-8", "surrogateescape")
 
 
 def _samples(folder: Path, request: Request) -> Iterator[tuple[Frame, np.ndarray, str]]:

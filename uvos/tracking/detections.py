@@ -98,7 +98,7 @@ def _overlaps(before: _Frame, now: _Frame, flow_back: np.ndarray) -> tuple[np.nd
     return previous, np.c_[np.argwhere(shared) + 1, shared[shared > 0]].astype(np.int32)
 
 
-def _gap(both: np.ndarray) -> np.ndarray:
+def gap(both: np.ndarray) -> np.ndarray:
     """Between the boxes of (2, N) detections, in sizes of the larger."""
     return (both["low"].max(0) - both["high"].min(0)).max(-1) / both["area"].max(0) ** 0.5
 
@@ -106,7 +106,7 @@ def _gap(both: np.ndarray) -> np.ndarray:
 def _pairs(found: Detections, measures: np.ndarray) -> Iterator[tuple[int, int, float]]:
     moving = np.flatnonzero(found.logits >= 0)
     pairs = moving[np.array(np.triu_indices(len(moving), 1))]
-    for first, second in (pairs.T[_gap(measures[pairs]) < _NEAR] + 1).tolist():
+    for first, second in (pairs.T[gap(measures[pairs]) < _NEAR] + 1).tolist():
         yield first, second, found.affinity(found.labels == first, found.labels == second)
 
 

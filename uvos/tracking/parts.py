@@ -10,6 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
+from uvos.tracking.detections import gap
 from uvos.tracking.tracklets import Shot
 
 _ROUNDS = 20
@@ -22,6 +23,8 @@ _LASTING = 15
 """Frames at the usual rate. A track this long is no scrap, however small a share of a flow it has."""
 _SAFE_SHARE = 0.75
 """Of all that flows out of one track's end and into another's start, if the second continues the first."""
+_TWINS_GAP, _TWINS_DIFFERENCE = 0.3, 0.2
+"""In sizes, wider than most poles that cut an object in two; and of two covariances, against their sum."""
 
 type _Pairs = dict[tuple[int, int], float]
 
@@ -32,6 +35,13 @@ def summed(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
     totals = np.zeros((len(distinct), *values.shape[1:]))
     np.add.at(totals, which, values)
     return distinct, totals
+
+
+def _are_twins(both: np.ndarray) -> np.ndarray:
+    """Whether each of (2, N) pairs has one size and shape, and stands clear: two of a kind, not two parts."""
+    shapes = both["covariance"]
+    difference, total = (np.linalg.matrix_norm(each) for each in (shapes[0] - shapes[1], shapes.sum(0)))
+    return (gap(both) > _TWINS_GAP) & (difference < _TWINS_DIFFERENCE * total)
 
 
 class _Round:
@@ -102,6 +112,7 @@ class _Round:
         shot, ends = self._shot, self._shot.pairs[:, :2].astype(int)
         weights = shot.rows["area"][ends].prod(1)
         logits = shot.pairs[:, 2].clip(-_MOST_AFFINITY, _MOST_AFFINITY)
+        logits = np.where(_are_twins(shot.rows[ends.T]), -_MOST_AFFINITY, logits)
         keys = np.c_[np.sort(self._owners[ends], 1), shot.rows["frame"][ends[:, 0]]]
         keys, by_frame = summed(keys, np.c_[weights * logits, weights])
         pairs, sums = summed(keys[:, :2], by_frame[:, 0] / by_frame[:, 1] + _FAR)

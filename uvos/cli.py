@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from itertools import batched
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,6 +14,9 @@ from uvos.errors import UserError
 from uvos.io.datasets import Protocol
 from uvos.overrides import merge, read_assignment, read_file
 from uvos.pipeline import editing
+
+_NOT_SETTINGS = {"command", "config", "cores", "dry_run", "set", "slurm"}
+"""The other arguments of `uvos run` are stored under the names of their settings."""
 
 
 def main() -> None:
@@ -51,6 +55,7 @@ def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> li
         str(home / "workflow/Snakefile"),
         *(["--config", *entries] if entries else []),
         *where,
+        *["--dry-run"] * arguments.dry_run,
         *words,
     ]
 
@@ -64,10 +69,13 @@ def _overrides(arguments: argparse.Namespace, passed_on: list[str]) -> tuple[dic
     parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", type=Path, default=[])
     parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
     passed, words = parser.parse_known_args(passed_on)
-    named = ("input", "results", "methods", "quality", "split", "sequences", "truth", "device")
-    options = {name: value for name in named if (value := getattr(arguments, name)) is not None}
+    options = {
+        name: value
+        for name, value in vars(arguments).items()
+        if name not in _NOT_SETTINGS and value is not None
+    }
     assigned = map(read_assignment, [*arguments.set, *passed.config])
-    return merge(*map(read_file, passed.configfile), options, *assigned), words
+    return merge(*map(read_file, [*arguments.config, *passed.configfile]), options, *assigned), words
 
 
 def _score(arguments: argparse.Namespace) -> None:
@@ -108,12 +116,39 @@ def _parser() -> argparse.ArgumentParser:
         "--method", dest="methods", help="fusion (default), bnn or tmnet, or several with commas"
     )
     run.add_argument("--quality", help="fast, balanced (default) or best")
+    run.add_argument("--start", dest="frames.start", metavar="TIME", help="seconds, or such as 1:30")
+    run.add_argument("--end", dest="frames.end", metavar="TIME", help="likewise")
+    for name, meaning in {
+        "ignore": "LEFT,TOP,RIGHT,BOTTOM or 'X,Y X,Y X,Y ...' in fractions of the frame, or a picture",
+        "watch": "likewise; all else is ignored",
+    }.items():
+        run.add_argument(
+            f"--{name}", dest=f"frames.{name}", action="append", type=_area, metavar="AREA", help=meaning
+        )
+    run.add_argument(
+        "--sensitivity",
+        dest="fusion.sensitivity",
+        metavar="S",
+        help="0.01 to 0.9; higher misses less (default: 0.5)",
+    )
+    run.add_argument(
+        "--export",
+        dest="outputs.exports",
+        action="extend",
+        type=lambda text: text.replace(",", " ").split(),
+        metavar="A,B",
+        help="cvat, coco, yolo, mot_challenge, mots, movement, matte, subject, cutouts, mot or youtube_vis",
+    )
     run.add_argument("--split", help="of a dataset (default: val)")
     run.add_argument("--sequences", metavar="A,B", help="only these clips")
     run.add_argument("--truth", metavar="DIR", help="your own masks or MOTChallenge boxes to score against")
     run.add_argument("--device", help="auto (default), cpu, cuda or cuda:N")
     run.add_argument("--cores", default="all", metavar="N", help="default: all")
     run.add_argument("--slurm", action="store_true", help="submit the jobs to SLURM")
+    run.add_argument("--dry-run", action="store_true", help="list the jobs, and run none")
+    run.add_argument(
+        "--config", action="append", default=[], type=Path, metavar="FILE", help="settings in YAML"
+    )
     run.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting, such as frames.stride=2"
     )
@@ -132,6 +167,14 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--no-stability", dest="stability", action="store_false", help="skip T, which is slow")
     score.add_argument("--cores", type=_positive, metavar="N", help="default: all")
     return parser
+
+
+def _area(text: str) -> str | list[str] | list[list[str]]:
+    """Numbers are a box if there are four, and else a polygon's corners."""
+    if not re.fullmatch(r"[-\d\s.,;()\[\]]+", text):
+        return text
+    numbers = re.findall(r"[-\d.]+", text)
+    return numbers if len(numbers) <= 4 else [list(corner) for corner in batched(numbers, 2, strict=False)]
 
 
 def _positive(text: str) -> int:

@@ -5,21 +5,23 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from uvos.errors import UserError
+from uvos.io.areas import Area, left_out
 from uvos.io.timecode import Seconds
 from uvos.stage import Section, Stage
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MIN_SIDE = 16
 MAX_SIDE = 16384
 MAX_PIXELS = 80_000_000
 MAX_FRAMES = 1_000_000
 _NAMED_RUNS = 5
-
-Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class FrameSettings(Section):
@@ -35,17 +37,16 @@ class FrameSettings(Section):
     """Use every nth frame. Only those get masks."""
     rate: float = Field(default=24, ge=1e-6, le=1e6)
     """Frames a second in folders of frames, TIFF stacks and raw streams that give none."""
-    ignore: tuple[tuple[Fraction, Fraction, Fraction, Fraction], ...] = ()
-    """Boxes to leave out, each [left, top, right, bottom] in fractions of the frame: [[0, 0.9, 1, 1]]."""
+    ignore: tuple[Area, ...] = ()
+    """Areas to leave out. Each is a box [left, top, right, bottom] or a polygon [[x, y], ...], in fractions
+    of the frame, or a picture with the area in white: [[0, 0.9, 1, 1], trees.png]."""
+    watch: tuple[Area, ...] = ()
+    """If there are any, all but these areas is left out."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.end is not None and self.end <= self.start:
             raise ValueError("end must be after start")
-        if any(left >= right or top >= bottom for left, top, right, bottom in self.ignore):
-            raise ValueError(
-                "each box to ignore is [left, top, right, bottom], with left < right, top < bottom"
-            )
         return self
 
 
@@ -90,23 +91,17 @@ class Footage(BaseModel):
     index: VideoIndex | None = None
     levels: Levels | None = None
     """None if the frames are shown as their format has it."""
-    ignore: tuple[tuple[float, float, float, float], ...] = ()
+    ignore: tuple[Area, ...] = ()
+    watch: tuple[Area, ...] = ()
     notes: list[str] = []
     """What the user should know of how the clip was read, such as frames that were lost."""
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def ignored(self, shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
-        """The rows and columns of each box to ignore, in a picture of any size."""
-        height, width = shape[:2]
-        return [
-            (
-                slice(int(top * height), math.ceil(bottom * height)),
-                slice(int(left * width), math.ceil(right * width)),
-            )
-            for left, top, right, bottom in self.ignore
-        ]
+    def ignored(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        """The mask of the pixels to leave out of a picture of any size, or none if all are used."""
+        return [left_out(self.watch, self.ignore, *shape[:2])] if self.watch or self.ignore else []
 
 
 def frames_stage(settings: FrameSettings) -> Stage:

@@ -51,6 +51,7 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
         positions=list(chosen),
         levels=used,
         ignore=settings.ignore,
+        watch=settings.watch,
         notes=notes,
     )
 

@@ -34,6 +34,7 @@ def probe(path: Path, settings: FrameSettings) -> Footage:
         index=index,
         levels=_levels(path, found, index, readable),
         ignore=settings.ignore,
+        watch=settings.watch,
     )
     footage.notes = list(_notes(found, footage, span, settings))
     return footage

@@ -1,0 +1,49 @@
+"""The motion network on a single frame, to tell an object from wind, water, rain or a clock."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from uvos import weights
+from uvos.activity.watching import Doubt
+from uvos.cues import dis
+from uvos.cues.background import changes, scan_shape
+from uvos.cues.features import Backbone
+from uvos.cues.settings import FeatureSettings
+from uvos.fusion.network import MotionNetwork, prepare
+from uvos.io.frames import resize, resize_labels
+from uvos.nn import devices
+
+_LEAST_LOGIT = -2
+"""Of moving. A detection takes 0, and a false alarm here costs only time."""
+_VICINITY = 7
+"""Pixels of a thumbnail around those that changed. A plain object changes only at its edges."""
+_REACHES = ((1, 3), (3, 8))
+"""Frames to the near and the far end of the flows: for what is fast, and for what creeps."""
+
+
+class MotionProbe:
+    def __init__(self, features: FeatureSettings, network: Path) -> None:
+        self._backbone, self._network = Backbone(features), weights.load(MotionNetwork(), network)
+
+    def __call__(self, doubt: Doubt) -> bool:
+        return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))
+
+    def logits(self, doubt: Doubt) -> Iterator[float]:
+        """The greatest near the change, for each of ``_REACHES``."""
+        picture, grey = doubt.pictures[0], dis.halved_grey(doubt.pictures[0])
+        flow = cache(lambda offset: dis.dense_inverse_search(grey, dis.halved_grey(doubt.pictures[offset])))
+        seen, shape = [*doubt.history, picture], scan_shape(picture.shape)
+        [change] = changes(lambda index: resize(seen[index], shape), [len(seen) - 1], range(len(seen)))
+        near = cv2.dilate(doubt.changed, np.ones((_VICINITY, _VICINITY), np.uint8))
+        with devices.inference():
+            [features] = self._backbone([picture])
+        for reach in _REACHES:
+            before, after = ([flow(sign * offset) for offset in reach] for sign in (-1, 1))
+            with devices.inference():
+                outputs = self._network([prepare(picture, features, change, before, after)])
+            [moving] = devices.array(outputs.moving)
+            yield float(moving.max(initial=-np.inf, where=resize_labels(near, moving.shape) > 0))

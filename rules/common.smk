@@ -83,6 +83,7 @@ def schedule():
         executes=not (only_looks or workflow.output_settings.dryrun),
         lists_all=only_looks or forced,
         by_rule=forced or bool(dag.until or dag.omit_from),
+        silent="all" in map(str, workflow.output_settings.quiet or ()),
     )
     with chdir(START):  # Paths to weights are relative to it.
         return session.open_run(settings, request, workflow.remote_exec)

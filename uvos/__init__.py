@@ -7,14 +7,19 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from uvos.api import segment
+    from uvos.api import segment, track
     from uvos.pipeline.loading import load
     from uvos.scoring.summary import score
 
-__all__ = ["load", "score", "segment"]
+__all__ = ["load", "score", "segment", "track"]
 __version__ = "0.1.0"
 
-_HOMES = {"load": "uvos.pipeline.loading", "segment": "uvos.api", "score": "uvos.scoring.summary"}
+_HOMES = {
+    "load": "uvos.pipeline.loading",
+    "segment": "uvos.api",
+    "track": "uvos.api",
+    "score": "uvos.scoring.summary",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -1,9 +1,10 @@
 """Segmenting one clip from Python: the workflow's own jobs, one after another, in a temporary folder."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -14,17 +15,61 @@ from uvos.outputs.result import Result
 from uvos.overrides import merge
 from uvos.pipeline.computing import prepare, read_footage, readers
 from uvos.pipeline.planning import make_plan
+from uvos.pipeline.progress import progress_bar
 from uvos.settings import parse
 
 _FOR_THE_WORKFLOW = {"input", "results", "methods", "device", "variants", "outputs", "cluster", "truth"}
 
 
-def segment(video: str | Path | Iterable[np.ndarray], method: str = "fusion", **settings: Any) -> np.ndarray:
-    """The moving objects in a video file, a folder of frames, or (H, W, 3) uint8 RGB frames.
+type Video = str | Path | Iterable[np.ndarray]
+"""A video file, a folder of frames, or (H, W, 3) uint8 RGB frames."""
 
-    Returns (T, H, W) uint16: 0 is the background, and ids run from 1, the most confident.
+
+class TrackedObject(NamedTuple):
+    id: int
+    box: tuple[int, int, int, int]
+    """Left, top, width and height, in the input's pixels."""
+    confidence: float
+    kind: str
+
+
+class TrackedFrame(NamedTuple):
+    name: str
+    """That of its mask in a results folder."""
+    time: float
+    """Seconds since the clip's first frame."""
+    mask: np.ndarray
+    """(H, W) ids, with 0 for the background. Read-only, since idle frames share one."""
+    objects: list[TrackedObject]
+
+
+def segment(video: Video, method: str = "fusion", **settings: Any) -> np.ndarray:
+    """The moving objects, as (T, H, W) uint16: 0 is the background, and ids run from 1, the most confident.
+
     ``settings`` are those of ``config.yaml``, as in ``quality="fast", frames={"stride": 2}``.
     """
+    with _computed(video, method, settings) as result:
+        masks = np.zeros((len(result.footage), *result.footage.size), np.uint16)
+        for mask in result:
+            masks[mask.frame] = mask.labels
+        return masks
+
+
+def track(video: Video, method: str = "fusion", **settings: Any) -> Iterator[TrackedFrame]:
+    """As ``segment``, but a frame at a time. Ids depend on the whole clip, so all work comes first."""
+    with _computed(video, method, settings) as result:
+        footage, kinds = result.footage, result.kinds()
+        for name, time, mask in zip(footage.names, footage.times, result, strict=True):
+            mask.labels.flags.writeable = False
+            objects = [
+                TrackedObject(region.id, region.box, confidence, kinds.get(region.id, ""))
+                for region, confidence in mask.objects
+            ]
+            yield TrackedFrame(name, time, mask.labels, objects)
+
+
+@contextmanager
+def _computed(video: Video, method: str, settings: Mapping[str, Any]) -> Iterator[Result]:
     if unused := sorted(_FOR_THE_WORKFLOW & merge(settings).keys()):
         raise UserError(f"{unused[0]}: a setting of the workflow, which segment does not take")
     machine.share_cores()
@@ -38,12 +83,10 @@ def segment(video: str | Path | Iterable[np.ndarray], method: str = "fusion", **
         if clip.error:
             raise UserError(clip.error)
         publishing = plan.publish_job(method, clip)
-        prepare(plan, publishing, plan.results, threads=1)
+        with progress_bar(plan):
+            prepare(plan, publishing, plan.results, threads=1)
         tracks = readers(plan, publishing, plan.results)[plan.last_stage(method).name]
-        masks = np.zeros((clip.length, *clip.size), np.uint16)
-        for mask in Result(tracks, read_footage(plan, clip, results)):
-            masks[mask.frame] = mask.labels
-        return masks
+        yield Result(tracks, read_footage(plan, clip, results))
 
 
 def _store(frames: Iterable[np.ndarray], folder: Path) -> Path:

@@ -15,7 +15,7 @@ from uvos.io.datasets import Protocol
 from uvos.overrides import merge, read_assignment, read_file
 from uvos.pipeline import editing
 
-_NOT_SETTINGS = {"command", "config", "cores", "dry_run", "set", "slurm"}
+_NOT_SETTINGS = {"command", "config", "cores", "dry_run", "set", "slurm", "verbose"}
 """The other arguments of `uvos run` are stored under the names of their settings."""
 
 
@@ -57,8 +57,16 @@ def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> li
         *(["--config", *entries] if entries else []),
         *where,
         *["--dry-run"] * arguments.dry_run,
+        *([] if arguments.verbose or arguments.dry_run or arguments.slurm or words else _silent(home)),
         *words,
     ]
+
+
+def _silent(home: Path) -> list[str]:
+    """The default profile as flags, since Snakemake announces a profile however quiet it is."""
+    profile = read_file(home / "workflow/profiles/default/config.yaml") | {"quiet": "all"}
+    flags = (f"--{name}" if value == "true" else f"--{name}={value}" for name, value in profile.items())
+    return ["--workflow-profile=none", *flags]
 
 
 def _overrides(arguments: argparse.Namespace, passed_on: list[str]) -> tuple[dict[str, Any], list[str]]:
@@ -75,6 +83,8 @@ def _overrides(arguments: argparse.Namespace, passed_on: list[str]) -> tuple[dic
         for name, value in vars(arguments).items()
         if name not in _NOT_SETTINGS and value is not None
     }
+    if paths := options.pop("input"):
+        options["input"] = paths if paths[1:] else paths[0]
     assigned = map(read_assignment, [*arguments.set, *passed.config])
     return merge(*map(read_file, [*arguments.config, *passed.configfile]), options, *assigned), words
 
@@ -108,9 +118,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument(
         "input",
-        nargs="?",
+        nargs="*",
         metavar="PATH",
-        help="a video, a folder of frames or clips, or a DAVIS, FBMS, CDnet or MOT root (default: the demo)",
+        help="videos and folders of frames or clips, or a DAVIS, FBMS, CDnet or MOT root (default: the demo)",
     )
     run.add_argument("--results", metavar="DIR", help="where to write (default: results)")
     run.add_argument(
@@ -143,9 +153,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--split", help="of a dataset (default: val)")
     run.add_argument("--sequences", metavar="A,B", help="only these clips")
     run.add_argument("--truth", metavar="DIR", help="your own masks or MOTChallenge boxes to score against")
-    run.add_argument("--device", help="auto (default), cpu, cuda or cuda:N")
+    run.add_argument("--device", help="auto (default), cpu, cuda, cuda:N or mps")
     run.add_argument("--cores", default="all", metavar="N", help="default: all")
     run.add_argument("--slurm", action="store_true", help="submit the jobs to SLURM")
+    run.add_argument("--verbose", action="store_true", help="show Snakemake's own messages")
     run.add_argument("--dry-run", action="store_true", help="list the jobs, and run none")
     run.add_argument(
         "--config", action="append", default=[], type=Path, metavar="FILE", help="settings in YAML"

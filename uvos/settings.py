@@ -125,8 +125,9 @@ class TrainingSettings(Section):
 
 
 class General(Section):
-    input: Place | None = None
-    """A video, a folder of frames or of clips, or a DAVIS, FBMS, CDnet or MOT root. null runs the demo."""
+    input: Place | tuple[Place, ...] | None = None
+    """A video, a folder of frames or of clips, or a list of those; or a DAVIS, FBMS, CDnet or MOT root.
+    null runs the demo."""
     results: Annotated[Place, AfterValidator(Path.resolve)] = Field(
         default=Path("results"), validate_default=True
     )
@@ -145,8 +146,8 @@ class General(Section):
     """How to score; null follows the dataset."""
     stability: bool = True
     """Whether protocol davis2016 measures T, temporal stability, which takes most of its time."""
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    """auto, cpu, cuda or cuda:N. auto spreads jobs over the GPUs, if there are any."""
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    """auto, cpu, cuda, cuda:N or mps. auto spreads jobs over the GPUs, if there are any."""
     download: tuple[Name, ...] = ("davis2016",)
     """What `snakemake download` fetches: any of davis2016, davis2017, davis2017-test-dev and fbms."""
     variants: dict[Name, dict[str, Any]] = {}  # noqa: RUF012

@@ -1,6 +1,6 @@
 """The contract between the stages and whatever schedules them. It imports nothing heavy."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, get_args, get_origin
@@ -90,6 +90,7 @@ class Job:
     """With ``Stage.originals``: its frames and overlap as RGB of up to 1080p, if that is any larger."""
     stretches: Sequence[range] = ()
     """The active parts of a clip whose other frames are skipped. Each starts and ends as a clip does."""
+    report: Callable[[float], None] = lambda share: None
 
     @property
     def stretch(self) -> range:
@@ -101,10 +102,11 @@ class Job:
         return widened(self.frames, margin, self.stretch)
 
     def progress(self, frames: Sequence[int] | None = None) -> Iterable[int]:
-        """Iterate over ``frames``, the job's own by default, with a bar once the job proves long."""
-        from tqdm import tqdm
-
-        return tqdm(self.frames if frames is None else frames, unit="frame", delay=10, mininterval=5)
+        """Iterate over ``frames``, the job's own by default, and ``report`` how far that has got."""
+        frames = self.frames if frames is None else frames
+        for done, frame in enumerate(frames):
+            self.report(done / len(frames))
+            yield frame
 
 
 def widened(frames: range, margin: int, within: range) -> range:

@@ -3,12 +3,13 @@
 import csv
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import yaml
 
 import uvos
-from tests.pipeline.checkout import read_masks, run, write_frames
+from tests.pipeline.checkout import read_masks, rows, run, write_frames
 from uvos.demo.scene import Actor, Camera, Scene, line
 from uvos.errors import UserError
 
@@ -41,10 +42,10 @@ def test_each_method_finds_the_car(folder, clip, method):
     assert (folder / "007/exports/mot" / method / "2024_01.txt").stat().st_size
 
 
-def test_methods_share_flow_and_features(folder):
+def test_methods_share_flow_and_the_papers_share_features(folder):
     record = yaml.safe_load((folder / "007/run.yaml").read_text())
     assert record["settings"]["features"]["patches"] == 300 and "facebook/dinov2-small" in record["models"]
-    assert [len(list(folder.glob(f"007/cache/{stage}/**/*.h5"))) for stage in ("flow", "features")] == [1, 1]
+    assert [len(list(folder.glob(f"007/cache/{stage}/**/*.h5"))) for stage in ("flow", "features")] == [1, 2]
 
 
 def test_the_score_command_agrees_with_the_run(folder):
@@ -64,6 +65,19 @@ def test_an_array_gives_the_masks_of_the_workflow(folder, clip):
     masks = uvos.segment(clip[0], **QUICK, cache={"chunk": 3})
     # Not to the last pixel: the workflow had two threads, which may sum in another order.
     assert (masks != read_masks(folder / "007/masks/fusion/2024_01")).mean() < 1e-3
+
+
+def test_track_yields_what_the_workflow_tables(folder):
+    table = rows(folder / "007/objects/fusion/2024_01.csv")
+    frames = list(uvos.track(folder / "2024_01", **QUICK))
+    found = [(frame, each) for frame in frames for each in frame.objects]
+    assert len(frames) == 5 and len(found) == len(table)
+    for (frame, each), row in zip(found, table, strict=True):
+        assert (frame.name, str(each.id), each.kind) == (row["frame"], row["object"], row["kind"])
+        assert (frame.time, each.confidence) == pytest.approx(
+            (float(row["time"]), float(row["confidence"])), abs=0.01
+        )
+        assert each.box == cv2.boundingRect(np.uint8(frame.mask == each.id))
 
 
 @pytest.mark.parametrize(

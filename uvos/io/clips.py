@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +71,19 @@ def find_clips(root: Path, results: Path | None = None) -> list[Clip]:
     full = ["_".join(place.parts) for place in places]
     short = [name if path.is_dir() else Path(name).stem for name, path in zip(full, paths, strict=True)]
     return [Clip(name, path) for name, path in zip(distinct_names(short, full), paths, strict=True)]
+
+
+def find_clips_in_all(roots: Sequence[Path], results: Path | None = None) -> list[Clip]:
+    """Each clip once. Where names collide, that of the folder goes before them."""
+    found: dict[Path, tuple[Clip, Path]] = {}
+    for root in roots:
+        if roots[1:] and root.suffix.lower() in FRAME_SUFFIXES - TIFF_SUFFIXES:
+            raise UserError(f"{root}: one frame is no clip; give the folder that holds the frames")
+        for clip in find_clips(root, results):
+            found.setdefault(clip.path, (clip, root.parent if clip.path == root else root))
+    short = [clip.name for clip, _ in found.values()]
+    full = [f"{folder.name}_{clip.name}" for clip, folder in found.values()]
+    return [Clip(name, path) for name, path in zip(distinct_names(short, full), found, strict=True)]
 
 
 def distinct_names(short: list[str], full: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from uvos.io.footage import Footage, working_shape
 from uvos.io.idle import WithIdlePictures, WithRestingObjects
 from uvos.pipeline import disk
 from uvos.pipeline.plan import JobId, Plan, Video
+from uvos.pipeline.progress import reporter
 from uvos.stage import Job, Reader, widened
 
 _ORIGINAL_HEIGHT = 1080
@@ -45,6 +46,7 @@ def perform(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     else:
         _load(f"uvos.pipeline.publishing:{job.rule}")(plan, job, results, threads)
         disk.drop_if_unwanted(plan, plan.videos[job.clip])
+    reporter(plan, job)(1)
     _write_benchmark(results / job.benchmark, time.perf_counter() - wall, time.process_time() - cpu)
 
 
@@ -68,6 +70,7 @@ def _compute(plan: Plan, name: JobId, results: Path, threads: int) -> None:
             job = Job(
                 name.frames, video.length, inputs, out, stage.weights, state, originals, coverage.stretches
             )
+            job.report = reporter(plan, name)
             run(job, settings, *source)
             out.put_state(job.state)
 

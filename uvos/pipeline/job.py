@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partialmethod
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -53,7 +52,6 @@ class _Process:
         from uvos.pipeline import computing
 
         label = f"{job.rule} of {self.plan.videos[job.clip].name}"
-        _label_bars(self.plan.videos[job.clip].name)
         with self._reporting(label, job.clip):
             for line in (
                 () if job.is_stage or job.rule == "stretches" else self.plan.variants[job.key].mismatches
@@ -117,10 +115,6 @@ def main(arguments: argparse.Namespace) -> bool:
             job = JobId.making(output)
             process.job(job._replace(rule=plan.stages[job.key].name) if rule == "chain" else job)
     return not process.failures
-
-
-def _label_bars(label: str, plain: object = tqdm.__init__) -> None:
-    tqdm.__init__ = partialmethod(plain, desc=label)  # type: ignore[method-assign, assignment, arg-type]
 
 
 def _explain(error: Exception, label: str, log: Path) -> str:

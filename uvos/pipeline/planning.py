@@ -11,7 +11,7 @@ from uvos.errors import UserError
 from uvos.io import datasets
 from uvos.io.atomic import write_text
 from uvos.io.cdnet import category_of
-from uvos.io.clips import find_clips
+from uvos.io.clips import find_clips_in_all
 from uvos.io.fingerprints import Snapshot, digest, sha256
 from uvos.io.footage import Footage
 from uvos.io.mot import clip_truth
@@ -112,16 +112,26 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     )
 
 
-def _find(root: Path, settings: Settings, naming: Naming) -> tuple[datasets.Dataset, bool]:
+def _find(
+    given: Path | tuple[Path, ...], settings: Settings, naming: Naming
+) -> tuple[datasets.Dataset, bool]:
     """And whether it is a known dataset. Other footage passes for one, with the labels that ``truth`` has."""
-    dataset = datasets.open_dataset(root, settings.split, settings.sequences, settings.protocol)
+    root, *others = roots = given if isinstance(given, tuple) else (given,)
+    for each in roots:
+        dataset = datasets.open_dataset(each, settings.split, settings.sequences, settings.protocol)
+        if dataset and others:
+            raise UserError(f"{each}: a dataset is run by itself, not among other inputs")
     if dataset and not settings.truth:
         return dataset, True
     if dataset:
         paths = {sequence.name: sequence.frames for sequence in dataset.sequences}
     else:
-        clips = find_clips(root, settings.results)
-        paths = {clip.name: clip.path for clip in clips if not _is_labels(clip.path, root, settings.truth)}
+        clips = find_clips_in_all(roots, settings.results)
+        paths = {
+            clip.name: clip.path
+            for clip in clips
+            if not any(_is_labels(clip.path, each, settings.truth) for each in roots)
+        }
     # A clip also answers to the name that it has in the results, and labels under that name come first.
     known = {name: naming.known_as(path) or name for name, path in paths.items()}
     listed = {alias: name for name, alias in known.items()} | {name: name for name in paths}

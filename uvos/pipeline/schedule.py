@@ -32,6 +32,7 @@ class Request:
     """Whether finished jobs belong to the graph too, as for a picture of it or ``--forcerun``."""
     by_rule: bool
     """Whether it picks jobs by their rules' names, so that each stage must be a job of its own."""
+    silent: bool = False
 
 
 class Schedule:

@@ -22,6 +22,7 @@ from uvos.pipeline import disk, summary
 from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.plan import Plan, failure_file
 from uvos.pipeline.planning import make_plan
+from uvos.pipeline.progress import progress_bar
 from uvos.pipeline.schedule import Request, Schedule
 from uvos.pipeline.training import plan_training
 from uvos.settings import Settings, parse
@@ -65,6 +66,8 @@ def open_run(settings: Settings, request: Request, remote: bool) -> Schedule:
             plan.models += training.models
         if request.executes and targets != {"prune"}:
             atexit.register(_show_summary, plan)
+            if request.silent:
+                atexit.register(_tell_if_unfinished, plan)
         return Schedule(plan, settings, request)
 
 
@@ -101,6 +104,10 @@ def begin(plan: Plan) -> None:
     whole = {job.clip for job in waiting if not plan.stretches_job(job.key, plan.videos[job.clip])}
     active = [lengths[clip] for clip in whole]
     disk.warn_if_short(plan, sum(active), sum(lengths.values()), max(active, default=0))
+    if plan.videos:
+        shown = ExitStack()
+        shown.enter_context(progress_bar(plan))
+        atexit.register(shown.close)
 
 
 def _show_summary(plan: Plan) -> None:
@@ -108,9 +115,16 @@ def _show_summary(plan: Plan) -> None:
     results = plan.results
     if (results / plan.summary).exists():
         print(f"\n{(results / plan.summary).read_text('utf-8')}Results are in {results}", file=sys.stderr)
+        print(f"To look through them, open {results / summary.REPORT}", file=sys.stderr)
     for name, training in plan.trainings.items():
         if (results / training.output).exists():
             print(f"weights.{name}: {results / training.output}", file=sys.stderr)
+
+
+def _tell_if_unfinished(plan: Plan) -> None:
+    """A silent Snakemake does not show its own errors either."""
+    if plan.videos and not (plan.results / plan.summary).exists():
+        print("uvos: the run did not finish; --verbose shows Snakemake's messages", file=sys.stderr)
 
 
 @contextmanager
@@ -128,6 +142,7 @@ def _submitted_plan() -> Plan:
 
 def close_after_failure(plan: Plan, results: Path) -> None:
     """Snakemake skips the summary's rule once any job has failed, which is when it matters most."""
+    atexit.unregister(_tell_if_unfinished)
     try:
         undo_unfinished(results)
         text = summary.summarise(plan, results)
@@ -185,7 +200,7 @@ def _with_table_variants(settings: Settings, keep_others: bool) -> Settings:
     """The rows of the papers' tables that are measured on the input."""
     from uvos.scoring import tables
 
-    dataset = settings.input and open_dataset(
+    dataset = isinstance(settings.input, Path) and open_dataset(
         settings.input, settings.split, settings.sequences, settings.protocol
     )
     variants = tables.variants(dataset.protocol if dataset else None)

@@ -23,7 +23,7 @@ from uvos.pipeline.videos_table import VIDEOS, read_videos, write_videos
 from uvos.report.run import Video
 
 TABLES = "tables.md"
-_RUN, _REPORT = "run.yaml", "report.html"
+_RUN, REPORT = "run.yaml", "report.html"
 _SIGNATURE = "# Written by uvos"
 _LIBRARIES = ("torch", "numpy", "av")
 _LISTED = 20
@@ -37,7 +37,7 @@ def check_ownership(results: Path) -> None:
     ):
         return
     scores = [path for file in SCORE_FILES for path in results.glob(f"scores/*/{file}")]
-    for path in [*(results / file for file in (_RUN, VIDEOS, EVENTS, TRACKS, _REPORT, TABLES)), *scores]:
+    for path in [*(results / file for file in (_RUN, VIDEOS, EVENTS, TRACKS, REPORT, TABLES)), *scores]:
         if path.exists():
             raise UserError(f"{path}: not written by uvos; move it away or choose another results folder")
 
@@ -83,7 +83,7 @@ def _describe(
         page = render_report(
             results, methods, videos, costs, folders, others, ledger.note, answers=draft.folder
         )
-        write_text(draft.folder / _REPORT, page)
+        write_text(draft.folder / REPORT, page)
         if run:
             write_text(draft.folder / _RUN, run)
         write_videos(draft.folder / VIDEOS, methods, videos, read_videos(results), ledger.renames)

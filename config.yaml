@@ -1,7 +1,8 @@
 # Every setting, at its default. Edit it here, or override it for one run:
 #   snakemake --cores all --config input=clip.mp4 methods=bnn "bnn={cut.weight: 0.2}"
 
-# A video, a folder of frames or of clips, or a DAVIS, FBMS, CDnet or MOT root. null runs the demo.
+# A video, a folder of frames or of clips, or a list of those; or a DAVIS, FBMS, CDnet or MOT root. null runs
+# the demo.
 input: null
 
 # Where everything is written.
@@ -28,7 +29,7 @@ protocol: null
 # Whether protocol davis2016 measures T, temporal stability, which takes most of its time.
 stability: true
 
-# auto, cpu, cuda or cuda:N. auto spreads jobs over the GPUs, if there are any.
+# auto, cpu, cuda, cuda:N or mps. auto spreads jobs over the GPUs, if there are any.
 device: auto
 
 # What `snakemake download` fetches: any of davis2016, davis2017, davis2017-test-dev and fbms.
@@ -50,8 +51,18 @@ frames:
   stride: 1
   # Frames a second in folders of frames, TIFF stacks and raw streams that give none.
   rate: 24
-  # Boxes to leave out, each [left, top, right, bottom] in fractions of the frame: [[0, 0.9, 1, 1]].
+  # Areas to leave out. Each is a box [left, top, right, bottom] or a polygon [[x, y], ...], in fractions of
+  # the frame, or a picture with the area in white: [[0, 0.9, 1, 1], trees.png].
   ignore: []
+  # If there are any, all but these areas is left out.
+  watch: []
+
+# fusion skips the idle parts of footage that is longer than 200 frames and no dataset.
+activity:
+  # false runs the networks on every frame.
+  skip: true
+  # Seconds that are kept before and after each stretch of activity.
+  margin: 1
 
 # What is known of the objects beforehand. For fusion and tmnet.
 objects:
@@ -97,8 +108,10 @@ outputs:
 
 # What the stages keep under results/cache.
 cache:
-  # false deletes each cache file as soon as nothing in the run needs it.
+  # false deletes a clip's caches as soon as its masks are written.
   keep: true
+  # Past this, the large caches of finished work are dropped, oldest first. null sets no limit.
+  limit_gb: 20
   # The most frames in one job. Longer clips are split; the masks are the same.
   chunk: 300
 

@@ -28,7 +28,7 @@ from uvos.io.masks import read_mask
 from uvos.models import SAM2_TINY
 
 CLIPS = ("car-shadow", "dog", "libby", "drift-straight")
-RATIOS = {"fusion fast": 20, "fusion balanced": 8, "fusion best": 2, "bnn": 10, "tmnet": 10}
+RATIOS = {"fusion fast": 45, "fusion balanced": 20, "fusion best": 4, "bnn": 22, "tmnet": 19}
 UVOS = (sys.executable, "-m", "uvos")
 REPOSITORY = Path(__file__).parents[1]
 STOPWATCH = """
@@ -160,14 +160,20 @@ def cases(davis: Path, scratch: Path) -> Iterator[tuple[str, Callable[[str], Tim
         snakemake = [sys.executable, "-m", "snakemake", "--cores", "all", "--config"]
         return timed(name, total, [*snakemake, *settings], scratch / name)
 
-    def footage(length: int, height: int = 480, copies: int = 1, source: Callable = lambda: clip) -> Callable:
+    def footage(
+        length: int,
+        height: int = 480,
+        copies: int = 1,
+        source: Callable = lambda: clip,
+        quality: str = "fast",
+    ) -> Callable:
         def run(name: str) -> Timing:
             folder, results, frames = scratch / f"{name} input", scratch / name, source()
             for copy in range(copies):  # Each starts elsewhere, or they would share one cache.
                 write_video(
                     folder / f"{copy}.mp4", (frames + frames[::-1])[copy:][: len(frames)], length, height
                 )
-            command = [*UVOS, "run", folder, "--results", results, "--quality", "fast"]
+            command = [*UVOS, "run", folder, "--results", results, "--quality", quality]
             return timed(name, length * copies, command, results)
 
         return run
@@ -182,6 +188,7 @@ def cases(davis: Path, scratch: Path) -> Iterator[tuple[str, Callable[[str], Tim
     yield from dict.fromkeys(RATIOS, dataset).items()
     yield "10 frames", footage(10)
     yield "480p", footage(80)
+    yield "480p, balanced", footage(80, quality="balanced")
     yield "1080p", footage(80, 1080)
     yield "4K", footage(80, 2160)
     yield "15 objects", footage(40, source=lambda: crowd(40))
@@ -192,7 +199,7 @@ def cases(davis: Path, scratch: Path) -> Iterator[tuple[str, Callable[[str], Tim
 
 
 def targets(timings: dict[str, Timing], baseline: float) -> Iterator[tuple[str, float, bool]]:
-    for name, least in RATIOS.items():
+    for name, least in (RATIOS | {"480p, balanced": 14}).items():
         if name in timings:
             ratio = baseline * timings[name].frames / timings[name].seconds
             yield f"{name}: at least {least}x the baseline", ratio, ratio >= least

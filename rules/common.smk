@@ -84,6 +84,7 @@ def schedule():
         lists_all=only_looks or dag.forceall,
         forced=frozenset(each.removeprefix("cache/").partition("/")[0] for each in dag.forcerun),
         by_rule=bool(dag.forceall or dag.forcerun or dag.until or dag.omit_from),
+        silent="all" in map(str, workflow.output_settings.quiet or ()),
     )
     with chdir(START):  # Paths to weights are relative to it.
         return session.open_run(settings, request, workflow.remote_exec)

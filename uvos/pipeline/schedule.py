@@ -34,6 +34,7 @@ class Request:
     """The rules of ``--forcerun``."""
     by_rule: bool
     """Whether it picks jobs by their rules' names, so that each stage must be a job of its own."""
+    silent: bool = False
 
 
 class Schedule:

@@ -91,6 +91,15 @@ def test_a_small_limit_drops_large_caches_and_changes_no_mask(run, finished):
     assert run.pending(**config, outputs="{overlays: false}") == ["publish:yard", "summary"]
 
 
+def test_a_very_long_clip_keeps_few_large_caches_though_the_limit_is_far_off(run):
+    config = CONFIG | {"sequences": "yard", "cache": "{limit_gb: 0.02, chunk: 40}"}
+    run.run(**config, results="short")
+    run.edit("uvos/pipeline/disk.py", "18_000", "400")
+    run.run(**config, results="long")
+    short, long = (len(ranges(run.root / each, "frames", "yard")) for each in ("short", "long"))
+    assert long < short == 4
+
+
 def test_a_disk_that_is_too_small_is_told(tmp_path, monkeypatch, capsys):
     plan = make_plan(
         parse({"input": write_frames(tmp_path / "clip", MOVING[:2]), "results": tmp_path / "out"})

@@ -77,8 +77,8 @@ class CacheWriter:
             compact.set_layout(h5py.h5d.COMPACT)
             self._file.create_dataset(name, data=value, dcpl=compact)
             return
-        # Packed pictures (flat) and quantised features (int8) do not shrink. Zeros must: see _is_wiped.
-        shrinks = (value.ndim > 1 and value.dtype != np.int8) or not value.any()
+        # Packed pictures, which are flat, do not shrink. Zeros must: see _is_wiped.
+        shrinks = value.ndim > 1 or not value.any()
         # Labels (unsigned) are long runs, which zlib's lowest level unpacks five times as fast as LZF does.
         packing = {"compression": 1} if value.dtype.kind == "u" else {"compression": "lzf", "shuffle": True}
         filters = packing if shrinks else {}

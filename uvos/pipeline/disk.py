@@ -9,10 +9,12 @@ from pathlib import Path
 
 from uvos.pipeline.plan import JobId, Plan, Video
 
-_DROPPABLE_BYTES, _AWAITED_BYTES, _OUTPUT_BYTES = 1_100_000, 200_000, 6000
+_DROPPABLE_BYTES, _AWAITED_BYTES, _OUTPUT_BYTES = 1_100_000, 70_000, 6000
 """For each frame at 480p: caches that can go early; those that stay until the masks are made; the outputs."""
 _CHECKS = 100
 """A process sizes up the cache at its start, and whenever it may have written this fraction of the limit."""
+_RECORDING_FRAMES, _RECORDING_SHARE = 18_000, 1 / 40
+"""So long a clip is seldom run twice, so its large caches get only this share of the limit."""
 _unchecked_bytes = float("inf")
 
 
@@ -27,6 +29,11 @@ def make_room(plan: Plan, job: JobId) -> None:
     files = sorted(_stage_files(plan.results))
     excess = sum(size for _, size, _ in files) - limit
     large = {stage.name for stage in plan.stages.values() if stage.retention != "always"}
+    own = {file for *_, file in files if (made := JobId.making(file)).clip == job.clip and made.rule in large}
+    is_recording = plan.videos[job.clip].length >= _RECORDING_FRAMES
+    own_excess = is_recording * (
+        sum(size for _, size, file in files if file in own) - _RECORDING_SHARE * limit
+    )
 
     @cache
     def awaited(clip: str) -> set[JobId]:
@@ -35,11 +42,10 @@ def make_room(plan: Plan, job: JobId) -> None:
         return {*unfinished, *(each for waiting in unfinished for each in plan.waits_for(waiting))}
 
     for _, size, file in files:
-        if excess <= 0:
-            break
-        if (made := JobId.making(file)).rule in large and made not in awaited(made.clip):
+        is_over = excess > 0 or (own_excess > 0 and file in own)
+        if is_over and (made := JobId.making(file)).rule in large and made not in awaited(made.clip):
             file.unlink(missing_ok=True)
-            excess -= size
+            excess, own_excess = excess - size, own_excess - size * (file in own)
 
 
 def drop_if_unwanted(plan: Plan, video: Video) -> None:

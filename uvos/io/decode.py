@@ -37,7 +37,7 @@ def decoded(
 
 
 def censored(rgb: np.ndarray, footage: Footage) -> np.ndarray:
-    """Paints the boxes of ``frames.ignore`` grey, in place."""
+    """Paints what ``frames.ignore`` and ``frames.watch`` leave out grey, in place."""
     for box in footage.ignored(rgb.shape):
         rgb[box] = 128
     return rgb

@@ -1,4 +1,9 @@
-"""From decoded frames to the pictures that a player shows: progressive, upright, and in sRGB's range."""
+"""From decoded frames to the pictures that a player shows: progressive, upright, and in sRGB's range.
+
+Only video that is marked as interlaced is deinterlaced. HLG and PQ are tone-mapped to BT.709, with highlights
+up to 1,000 nits compressed. The colour matrices of BT.601, 709 and 2020 and YCgCo are exact; others, such as
+ICtCp, get the nearest of these. Alpha is ignored.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

@@ -18,6 +18,8 @@ def find_levels(load: Callable[[int], np.ndarray], positions: Sequence[int]) -> 
     """One black and one white for the whole clip, so that nothing seems to change when a warm body enters.
 
     Scientific cameras keep 10, 12 or 14 bits in 16-bit files, and thermal ones a narrow band far from zero.
+    So white is the least of ``_WHITES`` that holds a sample of the frames, and a band that spans less than
+    ``_NARROW`` of that range is stretched from black to white.
     """
 
     def extremes(count: int) -> tuple[float, float, float, bool]:

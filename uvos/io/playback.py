@@ -2,6 +2,9 @@
 
 What a decoder makes of damage depends on its threads and on all that it has seen. So once damage shows, that
 group of pictures is decoded anew, with one thread, from a keyframe that depends on the file alone.
+
+Raw streams, ``.mpg``, ``.dav``, joined recordings and files with missing or repeated timestamps cannot be
+sought in. There each span reads the file from its start, and decodes from the keyframe before it.
 """
 
 from bisect import bisect_right

@@ -11,6 +11,7 @@ from PIL import Image
 
 from uvos import machine
 from uvos.errors import UserError
+from uvos.io.frames import unpictured
 from uvos.outputs.result import Result
 from uvos.overrides import merge
 from uvos.pipeline.computing import prepare, read_footage, readers
@@ -71,22 +72,23 @@ def track(video: Video, method: str = "fusion", **settings: Any) -> Iterator[Tra
 @contextmanager
 def _computed(video: Video, method: str, settings: Mapping[str, Any]) -> Iterator[Result]:
     if unused := sorted(_FOR_THE_WORKFLOW & merge(settings).keys()):
-        raise UserError(f"{unused[0]}: a setting of the workflow, which segment does not take")
+        raise UserError(f"{unused[0]}: a setting of the workflow, which this function does not take")
     machine.share_cores()
     with tempfile.TemporaryDirectory(prefix="uvos-") as scratch:
         results = Path(scratch, "results")
         source = video if isinstance(video, str | Path) else _store(video, Path(scratch, "frames"))
         plan = make_plan(parse(settings, {"input": source, "results": results, "methods": [method]}))
         if len(plan.videos) > 1:
-            raise UserError(f"{source}: holds {len(plan.videos)} clips, and segment takes one")
+            raise UserError(f"{source}: holds {len(plan.videos)} clips, and this function takes one")
         (clip,) = plan.videos.values()
         if clip.error:
             raise UserError(clip.error)
         publishing = plan.publish_job(method, clip)
         with progress_bar(plan):
             prepare(plan, publishing, plan.results, threads=1)
-        tracks = readers(plan, publishing, plan.results)[plan.last_stage(method).name]
-        yield Result(tracks, read_footage(plan, clip, results))
+        stages, footage = readers(plan, publishing, plan.results), read_footage(plan, clip, results)
+        skipped = unpictured(stages["frames"], len(footage)) if clip.may_skip else ()
+        yield Result(stages[plan.last_stage(method).name], footage, skipped=skipped)
 
 
 def _store(frames: Iterable[np.ndarray], folder: Path) -> Path:

@@ -26,7 +26,7 @@ def left_out(tmp_path, monkeypatch):
         settings = parse(_overrides(_parser().parse_args(["run", *words]), [])[0])
         assert parse(json.loads(settings.model_dump_json())) == settings
         footage = decode.probe(tmp_path / "clip", settings.frames)
-        return Footage.model_validate_json(footage.model_dump_json()).ignored(SHAPE)[0]
+        return Footage.model_validate_json(footage.model_dump_json()).blank(np.zeros(SHAPE, bool), True)
 
     return mask
 

@@ -104,6 +104,21 @@ def test_a_walk_is_measured_and_a_rest_with_jitter_adds_nothing(tmp_path):
     assert list(results.events.ids) == ["1 2", "1"]
 
 
+def test_the_event_of_a_parked_car_is_its_drive(tmp_path):
+    rests = (1, range(100), (4, 4), 0), (1, range(125, 225), (54, 4), 0)
+    results = Scene(tmp_path, squares(225, *rests, (1, range(100, 125), (4, 4), (2, 0)))).run()
+    assert results.events[["start", "end"]].to_numpy() == pytest.approx(np.array([[4, 5]]), abs=0.25)
+
+
+def test_an_edit_does_not_uncover_what_was_ignored(tmp_path):
+    scene = Scene(tmp_path, squares(5, (1, range(5), (4, 4), (3, 0)), (2, range(5), (4, 40), (3, 0))))
+    scene.run(frames={"ignore": [[0.5, 0, 1, 1]]})
+    scene.edit("drop 2")
+    with av.open(scene.results / "overlays/m/cam.mp4") as overlay:
+        picture = next(overlay.decode(video=0)).to_ndarray(format="gray")
+    assert picture[:, 56:].std() < 2 < picture[:, :40].std()
+
+
 def test_a_slow_creep_is_movement_all_along(tmp_path):
     labels = squares(200, (1, range(200), (4, 4), (0.1, 0)))
     (track,) = Scene(tmp_path, labels).run().tracks.itertuples()

@@ -135,13 +135,19 @@ def test_a_field_that_was_never_stored_is_no_damage(tmp_path):
             reader.get(field, frame)
 
 
-def test_an_idle_frame_has_the_objects_of_the_last_active_one(tmp_path):
+def test_an_idle_frame_has_the_objects_of_the_last_active_one_that_are_still_there_afterwards(tmp_path):
+    active = {2: [1, 0, 0], 3: [0, 1, 2], 6: [0, 1, 0], 7: [0, 0, 0]}
     files = {frames: tmp_path / f"{frames.start}.h5" for frames in (range(2, 4), range(6, 8))}
     for frames, path in files.items():
         with writing(path) as out:
             for frame in frames:
-                out.put("labels", frame, np.array(frame))
-                out.put("confidence", frame, np.ones((int(frame < 7), 2)))
+                out.put("labels", frame, np.array(active[frame]))
+                out.put("confidence", frame, np.reshape([(id, 1) for id in active[frame] if id], (-1, 2)))
     reader = WithRestingObjects(CacheReader(files))
-    shown = [int(reader.get("labels", frame)) if reader.fields(frame) else None for frame in range(10)]
-    assert shown == [2, 2, 2, 3, 3, 3, 6, 7, None, None]
+    shown = {frame: reader.get("labels", frame).tolist() for frame in range(10) if reader.fields(frame)}
+    assert shown == active | {0: [1, 0, 0], 1: [1, 0, 0], 4: [0, 1, 0], 5: [0, 1, 0]}
+    assert reader.get("confidence", 4).tolist() == [[1, 1]]
+
+
+def test_a_dropped_file_has_no_fields_for_a_reader_that_cannot_make_it(tmp_path):
+    assert CacheReader({range(2): tmp_path / "dropped.h5"}).fields(0) == []

@@ -42,3 +42,11 @@ def run(activity: Reader, times: Sequence[float], margin: float) -> list[range]:
             start = found.pop().start
         found.append(range(max(0, start), min(len(times), stop)))
     return found
+
+
+def skipping_notes(frames: Reader, length: int) -> list[str]:
+    """``frames`` has a ``second`` only where that was skipped."""
+    skipped = (frame for frame in range(length) if "second" in frames.fields(frame))
+    count = sum(frames.get("second", frame)[1] == State.CHANGED for frame in skipped)
+    note = f"skipped {count:,} s of change that showed no object; activity.skip: false looks closer"
+    return [note] if count else []

@@ -87,7 +87,7 @@ class _Watcher:
         for self._latest, window in samples:
             change = self._detector(self._latest)
             changed |= change.changed
-            strength = change.novel, np.count_nonzero(change.changed)
+            strength = change.novel, int(np.count_nonzero(change.changed))
             if any(strength) and (not strongest or strength > strongest[0]):
                 strongest = strength, change, window
         self._unprobed_seconds += 1

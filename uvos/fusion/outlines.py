@@ -1,8 +1,8 @@
 """The ``outlines`` stage: from tracked cells to masks, which SAM draws on the original frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
-from itertools import repeat
+from itertools import zip_longest
 
 import numpy as np
 
@@ -57,8 +57,7 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.nda
             ]
         )
 
-    originals: Iterable[np.ndarray | None] = job.originals or repeat(None)
-    frames = zip(job.around(settings.key_interval - 1), originals, strict=False)
+    frames = zip_longest(job.around(settings.key_interval - 1), job.originals or ())
     carry = partial(carry_masks, Matcher(job, grid), rough)
     return on_key_frames(job, settings.key_interval, frames, outline, carry)
 

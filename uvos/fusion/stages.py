@@ -17,13 +17,15 @@ from uvos.tracking.settings import UNKNOWN, ObjectSettings, link_stage
 Quality = Literal["fast", "balanced", "best"]
 LINES_REACH = 16
 """Frames each way over which an object must keep its lines."""
+_PROBE_REACH = 8
+"""Frames each way that the search for idle footage sees."""
 
 
 class MotionSettings(Section):
     """The network that finds what moves."""
 
     reach: int = Field(default=3, ge=1, le=60)
-    """Frames over which flow is summed each way. Raise it for things that creep."""
+    """Frames over which flow is summed each way. Raise it for things that creep; above 8, no frame is skipped."""
     pooling: int = Field(default=16, ge=0, le=64)
     """Each patch also hears from its matches in frames up to this far away; 0 judges every frame alone."""
 
@@ -166,4 +168,10 @@ def stages(
         models=cues.features.models,
     )
     needs = motion, detections, linked, outlined
-    return Stage("verdict", "uvos.fusion.verdict:run", verdict, needs, activity=activity)
+    return Stage(
+        "verdict",
+        "uvos.fusion.verdict:run",
+        verdict,
+        needs,
+        activity=activity if settings.motion.reach <= _PROBE_REACH else None,
+    )

@@ -102,7 +102,7 @@ class CacheReader:
     """Reads across the files that hold one stage's ranges of one clip."""
 
     def __init__(self, files: Mapping[range, Path], make: Callable[[Path], None] | None = None) -> None:
-        """``make`` writes a file that is missing when it is first read."""
+        """``make`` writes a file that is missing when it is first read. Without it, that has no fields."""
 
         def opened(path: Path) -> _CacheFile:
             if make and not path.exists():
@@ -110,7 +110,7 @@ class CacheReader:
             return _CacheFile(path)
 
         self._files, self._ranges = files, sorted(files, key=lambda frames: frames.start)
-        self._starts = [frames.start for frames in self._ranges]
+        self._make, self._starts = make, [frames.start for frames in self._ranges]
         self._open = lru_cache(maxsize=4)(opened)
         self._recent: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self._lock = Lock()
@@ -127,7 +127,9 @@ class CacheReader:
         return value.copy()
 
     def fields(self, frame: int) -> list[str]:
-        return self._holding(frame).names(str(frame)) if frame in self else []
+        if frame in self and (self._make or self._files[self.nearest_range(frame)].exists()):
+            return self._holding(frame).names(str(frame))
+        return []
 
     def __contains__(self, frame: int) -> bool:
         return bool(self._ranges) and int(frame) in self.nearest_range(frame)
@@ -135,6 +137,13 @@ class CacheReader:
     def nearest_range(self, frame: int) -> range:
         """The last that starts by this frame, or else the first."""
         return self._ranges[max(0, bisect_right(self._starts, frame) - 1)]
+
+    def frames_beside(self, frame: int) -> tuple[int, int]:
+        """For a frame that it lacks, the last before and the first after it. At an end, one twice."""
+        index = bisect_right(self._starts, frame)
+        before, after = self._ranges[max(0, index - 1) : index], self._ranges[index : index + 1]
+        beside = [*(each[-1] for each in before), *(each[0] for each in after)]
+        return beside[0], beside[-1]
 
     def _holding(self, frame: int) -> _CacheFile:
         if frame not in self:

@@ -38,9 +38,7 @@ def decoded(
 
 def censored(rgb: np.ndarray, footage: Footage) -> np.ndarray:
     """Paints what ``frames.ignore`` and ``frames.watch`` leave out grey, in place."""
-    for box in footage.ignored(rgb.shape):
-        rgb[box] = 128
-    return rgb
+    return footage.blank(rgb, 128)
 
 
 def run(job: Job, settings: FrameSettings, path: Path, footage: Footage, threads: int = 1) -> None:

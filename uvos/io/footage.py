@@ -100,9 +100,11 @@ class Footage(BaseModel):
     def __len__(self) -> int:
         return len(self.names)
 
-    def ignored(self, shape: tuple[int, ...]) -> list[np.ndarray]:
-        """The mask of the pixels to leave out of a picture of any size, or none if all are used."""
-        return [left_out(self.watch, self.ignore, *shape[:2])] if self.watch or self.ignore else []
+    def blank(self, picture: np.ndarray, value: int) -> np.ndarray:
+        """Sets what is left out to ``value``, in place, in a picture of any size."""
+        if self.watch or self.ignore:
+            picture[left_out(self.watch, self.ignore, *picture.shape[:2])] = value
+        return picture
 
 
 def frames_stage(settings: FrameSettings) -> Stage:

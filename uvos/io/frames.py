@@ -70,6 +70,11 @@ def damage_notes(frames: Reader, length: int) -> list[str]:
     return [f"{name_frames(damaged)} damaged, and patched up from earlier frames"] if damaged else []
 
 
+def unpictured(frames: Reader, length: int) -> set[int]:
+    """The idle frames of which no picture was kept."""
+    return {frame for frame in range(length) if "image" not in frames.fields(frame)}
+
+
 def resize(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """To ``shape[:2]`` = (height, width): averaging where it shrinks, bilinear where it grows."""
     shrinks = shape[0] < values.shape[0]

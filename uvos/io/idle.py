@@ -26,23 +26,27 @@ class WithIdlePictures:
 class WithRestingObjects:
     """A method's last stage. Nothing moves in an idle frame, so it has the objects of the last active one.
 
-    Before the first stretch it has those of the first. With no objects, it has no fields.
+    That leaves out any whose place is empty when the next stretch begins. Before the first stretch it has
+    the objects of that. With no objects, it has no fields.
     """
 
     def __init__(self, active: CacheReader) -> None:
-        self._active = active
-        self._held_fields = lru_cache(2)(
-            lambda frame: active.fields(frame) if len(active.get("confidence", frame)) else []
-        )
+        self._active, self._held = active, lru_cache(2)(self._resting)
 
     def get(self, field: str, frame: int) -> np.ndarray:
-        return self._active.get(field, self._nearest(frame))
+        if frame in self._active:
+            return self._active.get(field, frame)
+        return self._held(*self._active.frames_beside(frame))[field].copy()
 
     def fields(self, frame: int) -> list[str]:
         if frame in self._active:
             return self._active.fields(frame)
-        return self._held_fields(self._nearest(frame))
+        return list(self._held(*self._active.frames_beside(frame)))
 
-    def _nearest(self, frame: int) -> int:
-        frames = self._active.nearest_range(frame)
-        return min(max(frame, frames[0]), frames[-1])
+    def _resting(self, before: int, after: int) -> dict[str, np.ndarray]:
+        labels = self._active.get("labels", before)
+        ids = np.unique(labels[(labels > 0) & (self._active.get("labels", after) > 0)])
+        tables = {"confidence", "kinds"}.intersection(self._active.fields(before))
+        rows = {field: self._active.get(field, before) for field in tables}
+        held = {field: table[np.isin(table[:, 0], ids)] for field, table in rows.items()}
+        return held | {"labels": labels * np.isin(labels, ids)} if len(ids) else {}

@@ -165,14 +165,14 @@ def is_published(results: Path, method: str, sequence: str) -> bool:
 
 def pick(footage: Footage, frames: Iterable[int]) -> Footage:
     """Some of its frames, and only what a manifest keeps of them: nothing of how they are decoded."""
-    return _gather([(footage, frame) for frame in frames], footage.size, footage.notes)
+    return _gather([(footage, frame) for frame in frames], footage, footage.notes)
 
 
 def join(parts: Sequence[Footage]) -> Footage:
     """Each of their frames once, in the clip's order."""
     frames = {name: (part, frame) for part in parts for frame, name in enumerate(part.names)}
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    return _gather(sorted(frames.values(), key=lambda each: each[0].positions[each[1]]), parts[0].size, notes)
+    return _gather(sorted(frames.values(), key=lambda each: each[0].positions[each[1]]), parts[0], notes)
 
 
 def reopen(path: Path, recorded: Footage) -> Footage:
@@ -186,8 +186,8 @@ def with_frames(decodable: Footage, chosen: Footage) -> Footage:
     return decodable.model_copy(update={field: getattr(chosen, field) for field in _BY_FRAME})
 
 
-def _gather(frames: Sequence[tuple[Footage, int]], size: tuple[int, int], notes: Iterable[str]) -> Footage:
+def _gather(frames: Sequence[tuple[Footage, int]], like: Footage, notes: Iterable[str]) -> Footage:
     lists: dict[str, Any] = {
         field: [getattr(part, field)[frame] for part, frame in frames] for field in _BY_FRAME
     }
-    return Footage(size=size, notes=list(notes), **lists)
+    return Footage(size=like.size, ignore=like.ignore, watch=like.watch, notes=list(notes), **lists)

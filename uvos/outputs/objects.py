@@ -61,10 +61,8 @@ def regions(labels: np.ndarray) -> list[Region]:
 
 
 def read_tracks(tracks: Reader, footage: Footage, frame: int) -> tuple[np.ndarray, dict[int, float]]:
-    """A method's labels, less the boxes to ignore, and the confidence of each id."""
-    labels = tracks.get("labels", frame).copy()
-    for box in footage.ignored(labels.shape):
-        labels[box] = 0
+    """A method's labels, less what is ignored, and the confidence of each id."""
+    labels = footage.blank(tracks.get("labels", frame).copy(), 0)
     return labels, {int(id_): value for id_, value in tracks.get("confidence", frame).tolist()}
 
 

@@ -15,9 +15,8 @@ import numpy as np
 from uvos.errors import UserError
 from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import FrameSettings, working_shape
-from uvos.io.frames import unpack_image
+from uvos.io.frames import unpack_image, unpictured
 from uvos.io.masks import MOST_OBJECTS
-from uvos.outputs.activity import answer
 from uvos.outputs.camera import camera_steps
 from uvos.outputs.corrections import Corrections, corrections_file
 from uvos.outputs.draft import Draft, checksum, drafting, remove_if_empty
@@ -29,6 +28,7 @@ from uvos.outputs.relabelling import Inapplicable, Relabelling
 from uvos.outputs.result import Result
 from uvos.outputs.settings import FilterSettings, OutputSettings
 from uvos.outputs.source import Source
+from uvos.outputs.summarising import answer
 from uvos.outputs.writing import Outputs
 from uvos.stage import Reader
 
@@ -54,7 +54,7 @@ def publish(
     footage, corrections = part.footage, Corrections.read(results, sequence)
     with drafting(results, f"{method}/{sequence}") as draft:
         earlier = Earlier(results, method, sequence, footage.names)
-        skipped = {frame for frame in range(len(footage)) if "image" not in frames.fields(frame)}
+        skipped = unpictured(frames, len(footage))
         result = Result(tracks, footage, earlier.ids, skipped)
         whole = Whole(earlier, result)
         if max(whole.ids, default=0) > MOST_OBJECTS:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from uvos.io.clips import Clip
-from uvos.io.decode import read_frames
+from uvos.io.decode import censored, read_frames
 from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import Footage
 from uvos.io.frames import unpack_image
@@ -62,7 +62,9 @@ class Source(ExitStack):
             if is_cached and self._cached:
                 yield from (unpack_image(self._cached.get("image", own[frame])) for frame in run)
             else:
-                yield from self._decoded(list(run), self.shape)
+                yield from (
+                    censored(rgb, self._whole.footage) for rgb in self._decoded(list(run), self.shape)
+                )
 
     def _decoded(self, frames: Sequence[int], shape: tuple[int, int]) -> Iterator[np.ndarray]:
         if not frames:

@@ -55,7 +55,7 @@ def _events(answers: Answers) -> Iterator[dict[str, Any]]:
 
 def _from_table(results: Path, name: str, method: str, manifest: Manifest) -> Answers | None:
     """For results that are older than these tables, as far as their table of objects tells."""
-    from uvos.outputs.activity import answer
+    from uvos.outputs.summarising import answer
 
     with suppress(OSError, ValueError):
         footage = join([part.footage for part in manifest.parts])

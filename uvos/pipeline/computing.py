@@ -126,8 +126,10 @@ def readers(plan: Plan, job: JobId, results: Path, threads: int = 1) -> dict[str
     last, found = None if job.is_stage else plan.last_stage(job.key).name, dict[str, Reader]()
     activity = plan.coverage_of(job).activity
     for stage, jobs in plan.reads(job).items():
-        shown = last and stage not in ("frames", last)
-        found[stage] = active = _reader(plan, filter(plan.is_done, jobs) if shown else jobs, results, threads)
+        if last and stage not in ("frames", last):
+            found[stage] = CacheReader({each.frames: results / each.output for each in jobs})
+            continue
+        found[stage] = active = _reader(plan, jobs, results, threads)
         if activity and stage == "frames":
             idle = _reader(plan, plan.activity_jobs(activity, plan.videos[job.clip]), results, threads)
             found[stage] = WithIdlePictures(active, idle)

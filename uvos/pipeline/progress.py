@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
@@ -41,7 +41,7 @@ class Tally:
         self._plan = plan
         self._costs: dict[JobId, float] = {}
         self._shares: dict[JobId, float] = {}
-        self._work, self._done = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
+        self._work, self._done = (defaultdict[tuple[str, bool], float](float) for _ in range(2))
         """By clip, and by whether it is the search for idle frames."""
         for video in plan.videos.values():
             self._add_jobs(video)
@@ -65,7 +65,7 @@ class Tally:
         )
 
     def share_of_work(self) -> float:
-        return self._done.total() / self._work.total()
+        return sum(self._done.values()) / sum(self._work.values())
 
     def _add_jobs(self, video: Video) -> None:
         for job in self._plan.unfinished(self._plan.final_jobs([video])) if video.length else ():

@@ -17,11 +17,9 @@ from uvos.pipeline.plan import JobId, Plan
 if TYPE_CHECKING:
     from uvos.stage import Reader
 
-_MOST_MASK_FILES = 1_000_000
-"""A longer clip's masks go in an archive, since file systems and quotas balk at such a folder."""
-
 
 def publish(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    from uvos.activity.stretches import skipping_notes
     from uvos.io.frames import damage_notes
     from uvos.outputs.publish import publish as write_outputs
     from uvos.pipeline.computing import mending, read_footage, readers
@@ -31,15 +29,17 @@ def publish(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     if video.error:
         raise UserError(video.error)
     footage, settings = read_footage(plan, video, results), OutputSettings(**plan.settings["outputs"])
-    if len(footage) > _MOST_MASK_FILES:
-        settings = settings.model_copy(update={"masks": "zip"})
     jobs = [*plan.stage_jobs(video, job.key), job]
 
     def write() -> Manifest:
         stages = readers(plan, job, results, threads)
         tracks = stages[plan.last_stage(job.key).name]
         save_strip(results / job.strip, stages, footage.names)
-        notes = [*footage.notes, *damage_notes(stages["frames"], len(footage))]
+        notes = [
+            *footage.notes,
+            *damage_notes(stages["frames"], len(footage)),
+            *skipping_notes(stages["frames"], len(footage)),
+        ]
         part = Part(
             key=job.part,
             footage=footage.model_copy(update={"notes": notes}),

@@ -27,7 +27,7 @@ def build(method: str, settings: Settings) -> Stage:
 
 def needs_by_name(settings: Settings) -> dict[str, set[str]]:
     """For each stage of the chosen methods, the stages that it reads. No weights are looked for."""
-    found = defaultdict(set)
+    found = defaultdict[str, set[str]](set)
     for method, own in settings.chosen().values():
         for stage in _walk(_graph(method, own, _UNRESOLVED)):
             found[stage.name] |= {need.name for need in stage.needs}

@@ -1,7 +1,7 @@
 """From a table of objects to a track for each and the events that they make."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from uvos.io.footage import Footage
 from uvos.outputs.answers import Answers, Event, Track
 from uvos.outputs.camera import STEP
 from uvos.outputs.observations import Observations, confidence_of, observe, size_of
-from uvos.outputs.settings import OutputSettings
+from uvos.outputs.settings import EventSettings, OutputSettings
 from uvos.outputs.table import TIME_SLACK, read_kinds, read_table
 from uvos.outputs.travel import Leg, legs, visits
 
@@ -28,7 +28,9 @@ def answer(table: Path, footage: Footage, camera: np.ndarray | None, settings: O
         travelled = []
         for visit in visits(rows):
             travelled += (own := list(legs(visit, steps)))
-            active += [(*span, id_) for span in _active_spans(visit["time"], own, settings.events.rest)]
+            active += [
+                (*span, id_) for span in _active_spans(visit["time"], own, settings.events, footage.times)
+            ]
         track = Track(
             object=id_,
             kind=kinds[id_],
@@ -64,8 +66,18 @@ def _rounded(value: float) -> float:
     return float(f"{value:.5g}")
 
 
-def _active_spans(times: np.ndarray, travelled: list[Leg], rest: float) -> Iterator[tuple[float, float]]:
-    """Coming into view is activity. A long rest is none, and nor is being lost from view at its end."""
+def _active_spans(
+    times: np.ndarray, travelled: list[Leg], settings: EventSettings, clip: Sequence[float]
+) -> Iterator[tuple[float, float]]:
+    """Coming into view is activity. A long rest is none, and nor is being lost from view at its end.
+
+    Nor is a rest with which the clip starts or ends, as a parked car's is.
+    """
+    rest = settings.rest
+    if travelled and times[0] <= clip[0] + TIME_SLACK and travelled[0].start - times[0] > settings.gap:
+        times = times[times.searchsorted(travelled[0].start, "right") - 1 :]
+    if travelled and times[-1] >= clip[-1] - TIME_SLACK and times[-1] - travelled[-1].end > settings.gap:
+        times = times[: times.searchsorted(travelled[-1].end) + 1]
     start = end = float(times[0])
     for leg in travelled:
         if leg.start - end > rest:

@@ -110,7 +110,7 @@ def test_a_run_keeps_to_its_allocation_and_its_threads_sleep_while_they_wait(tmp
     write_frames(tmp_path / "square", sliding_square(3)[0])
     tell = 'print("seen:", os.environ.get("OMP_WAIT_POLICY"), os.environ["OMP_NUM_THREADS"])'
     checkout.edit("uvos/toy/speed.py", "    gain =", f"    {tell}\n    gain =")
-    command = [sys.executable, "-m", "uvos", "run", "square", "--method", "toy"]
+    command = [sys.executable, "-m", "uvos", "run", "square", "--method", "toy", "--verbose"]
     console = run(command, tmp_path, environment={"SLURM_CPUS_ON_NODE": "1", "SLURM_MEM_PER_NODE": "800"})
     assert "Provided cores: 1 " in console
     assert re.search(r"Provided resources: .*mem_mb=\D*838\b", console)

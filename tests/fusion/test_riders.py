@@ -37,7 +37,8 @@ def ride(tmp_path_factory):
 
 
 def method(layer, **memory):
-    settings = FusionSettings(memory=MemorySettings(**memory))
+    # With key frames, the tracker parts this ball from the car by itself.
+    settings = FusionSettings(key_interval=1, memory=MemorySettings(**memory))
     return stages(cues(patches=400), settings, WEIGHTS | {"riders": layer}, "fast")
 
 

@@ -74,9 +74,10 @@ def _active_spans(
     Nor is a rest with which the clip starts or ends, as a parked car's is.
     """
     rest = settings.rest
-    if travelled and times[0] <= clip[0] + TIME_SLACK and travelled[0].start - times[0] > settings.gap:
+    first, last = (clip[0], clip[-1]) if clip else (-np.inf, np.inf)  # Some old results have no known frames.
+    if travelled and times[0] <= first + TIME_SLACK and travelled[0].start - times[0] > settings.gap:
         times = times[times.searchsorted(travelled[0].start, "right") - 1 :]
-    if travelled and times[-1] >= clip[-1] - TIME_SLACK and times[-1] - travelled[-1].end > settings.gap:
+    if travelled and times[-1] >= last - TIME_SLACK and times[-1] - travelled[-1].end > settings.gap:
         times = times[: times.searchsorted(travelled[-1].end) + 1]
     start = end = float(times[0])
     for leg in travelled:

@@ -201,7 +201,7 @@ fusion:
   key_interval: 4
   # The network that finds what moves.
   motion:
-    # Frames over which flow is summed each way. Raise it for things that creep; above 8, no frame is skipped.
+    # Frames over which flow is summed each way. Raise it for things that creep; above 8, none is skipped.
     reach: 3
     # Each patch also hears from its matches in frames up to this far away; 0 judges every frame alone.
     pooling: 16

@@ -25,7 +25,7 @@ class MotionSettings(Section):
     """The network that finds what moves."""
 
     reach: int = Field(default=3, ge=1, le=60)
-    """Frames over which flow is summed each way. Raise it for things that creep; above 8, no frame is skipped."""
+    """Frames over which flow is summed each way. Raise it for things that creep; above 8, none is skipped."""
     pooling: int = Field(default=16, ge=0, le=64)
     """Each patch also hears from its matches in frames up to this far away; 0 judges every frame alone."""
 

@@ -2,6 +2,8 @@
 
 import math
 import os
+import resource
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -71,3 +73,8 @@ def _cgroup_bytes() -> Iterator[int]:
         with suppress(OSError, ValueError):
             usage = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
             yield int((group / limit).read_text()) - int(usage.get(held, 0))
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

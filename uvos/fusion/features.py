@@ -47,8 +47,7 @@ def _has_speck(change: np.ndarray, patches: int) -> bool:
 
 def carry(job: Job, match: Matcher, frame: int, keys: Mapping[int, np.ndarray]) -> np.ndarray | None:
     """Each patch as the mean of those that its cells flow to, weighted by how well they match."""
-    features = np.stack(list(keys.values()))
-    count, rows, columns, channels = features.shape
+    count, (rows, columns, channels) = len(keys), next(iter(keys.values())).shape
     if _has_speck(job.inputs["scan"].get("change", frame), rows * columns):
         return None
     flows, errors = map(np.stack, zip(*(match(frame, key) for key in keys), strict=True))
@@ -70,9 +69,8 @@ def carry(job: Job, match: Matcher, frame: int, keys: Mapping[int, np.ndarray]) 
         ((weights / weights.sum(0)).ravel(), (targets.ravel(), sources.ravel())),
         (rows * columns, count * rows * columns),
     )
-    mixed = (mixing @ features.reshape(-1, channels).astype(np.float32)).reshape(
-        rows, columns, len(BLOCKS), -1
-    )
+    features = np.stack(list(keys.values()), dtype=np.float32).reshape(-1, channels)
+    mixed = (mixing @ features).reshape(rows, columns, len(BLOCKS), -1)
     mixed /= np.sqrt(np.vecdot(mixed, mixed) / mixed.shape[-1])[..., None]
     return quantised(mixed, FEATURE_STEP).reshape(rows, columns, channels)
 

@@ -12,6 +12,8 @@ from av.container import OutputContainer
 
 GROUP = 50
 """Pictures from one H.264 keyframe to the next, always, so that a group can be replaced by itself."""
+LONGEST_GAP = 3600
+"""Seconds between two pictures. MP4 cannot hold the day between time-lapse frames."""
 _TICKS = 120_000
 """In a second. A frame at any of the usual rates, NTSC's included, lasts a whole number."""
 _BT709, _BT601 = 1, 6  # As FFmpeg numbers colour matrices. OpenCV converts by the latter.
@@ -65,11 +67,11 @@ def write_video(
 ) -> None:
     """``times`` are the frames', in seconds. If only some are ``shown``, each stays until the next."""
     ticks = np.rint((np.array(times) - times[0]) * _TICKS).astype(np.int64)
-    gaps = np.diff(ticks).clip(1, 3600 * _TICKS)  # MP4 cannot hold the day between time-lapse frames.
+    gaps = np.diff(ticks).clip(1, LONGEST_GAP * _TICKS)
     durations = np.append(gaps, gaps[-1] if len(gaps) else _TICKS // 24)
     rate = Fraction(_TICKS, int(np.median(durations)))
     if shown is not None:
-        durations = np.add.reduceat(durations, shown).clip(max=3600 * _TICKS)
+        durations = np.add.reduceat(durations, shown).clip(max=LONGEST_GAP * _TICKS)
     starts = durations.cumsum() - durations
     with create(file, codec.container) as container:
         stream = container.add_stream(codec.name, rate, dict(codec.options))

@@ -1,7 +1,6 @@
 """Running a clip's jobs in this process. The workflow's rules and ``uvos.segment`` both come here."""
 
 import gc
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from uvos import machine
 from uvos.activity import stretches
 from uvos.io.atomic import write_text
 from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
@@ -161,7 +161,6 @@ def _load(name: str) -> Any:
 
 def _write_benchmark(file: Path, seconds: float, cpu_seconds: float) -> None:
     """In Snakemake's columns. Its own benchmark could not tell apart the jobs that share a process."""
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    megabytes = machine.peak_bytes() / 2**20
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(f"s\tmax_rss\tcpu_time\n{seconds:.3f}\t{megabytes:.0f}\t{cpu_seconds:.3f}\n")

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from uvos.io.footage import Footage
+from uvos.outputs.encoding import LONGEST_GAP
 from uvos.report.answers import Answers, Record, as_typed, link
 from uvos.report.paths import read_trails
 from uvos.report.run import Video
 from uvos.report.strip import read_strip
 
-_LONGEST_OVERLAY_GAP = 3600  # seconds
 _SHORTEST_ABSENCE = 1  # seconds; an object that is back sooner keeps one bar and one path
 _MOST_J_POINTS = 300
 
@@ -85,7 +85,7 @@ def printable(text: str) -> str:
 
 def _overlay_clock(times: np.ndarray) -> list[list[float]]:
     """Pairs of the recording's time and the overlay's: at the start, and after each shortened gap."""
-    cut = (np.diff(times, prepend=times[0]) - _LONGEST_OVERLAY_GAP).clip(0)
+    cut = (np.diff(times, prepend=times[0]) - LONGEST_GAP).clip(0)
     frames = [0, *np.flatnonzero(cut)]
     return np.column_stack([times[frames], times[frames] - times[0] - cut[frames].cumsum()]).tolist()
 

@@ -1,17 +1,13 @@
 """The time and memory that training takes, for the weights' record."""
 
-import resource
-import sys
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
+from uvos import machine
 from uvos.nn import devices
-
-_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
-"""The unit of ``ru_maxrss``."""
 
 
 class CostMeter:
@@ -28,10 +24,7 @@ class CostMeter:
     def read(self) -> dict[str, Any]:
         """Wall time, and this process's peaks. Workers are forked and share most of its memory."""
         device = devices.device()
-        name, peaks = (
-            "cpu",
-            {"peak_memory_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_BYTES},
-        )
+        name, peaks = "cpu", {"peak_memory_gb": machine.peak_bytes()}
         if device.type == "cuda":
             name = torch.cuda.get_device_name(device)
             peaks["peak_gpu_memory_gb"] = torch.cuda.max_memory_reserved(device)

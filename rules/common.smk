@@ -5,25 +5,24 @@ import gc
 import os
 import shlex
 import sys
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import cache
 
+from snakemake.exceptions import WorkflowError
 from snakemake.utils import available_cpu_count
 
 from uvos import machine
 from uvos.io.fingerprints import digest
-from uvos.pipeline import gpus, session
+from uvos.pipeline import gpus
 from uvos.pipeline.plan import JobId, model_file
-from uvos.pipeline.schedule import Request, cluster_requests
+from uvos.pipeline.schedule import cluster_requests
 from uvos.pipeline.stages import needs_by_name
 
 gc.set_threshold(100_000)  # The graph of a thousand clips is millions of objects, none of them garbage.
 atexit.register(gc.freeze)  # Collecting them on the way out would take a quarter of a dry run.
 
-TARGETS = frozenset(["all", "tables", "prune", "download", "train"])
 START = Path.cwd()
-ON_CLUSTER = workflow.remote_exec or workflow.resource_settings.nodes is not None
-CORES = workflow.resource_settings.cores or 1
+ON_CLUSTER = session.SUBMITTED or INVOCATION.submits
 ENVIRONMENT = "../envs/nifty.yaml"
 SEARCH_PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 # By default glibc hands every large block back to the kernel, and each tensor pays for fresh pages.
@@ -32,25 +31,26 @@ PYTHON = (
     f"{shlex.quote(sys.executable)} -P -m"
 )
 
-settings = session.read_settings(config, workflow.remote_exec)
+settings = session.read_settings(config)
 # Snakemake deletes logs, so this is no name that a user would give.
 RUN_NAME = digest(repr(settings))
 with session.exiting_in_one_line():
     STAGES = needs_by_name(settings)
     GPU_REQUESTS = cluster_requests(settings, gpu=True)
 
+try:
+    # Snakemake's `--cores all` knows of no container's or allocation's limit.
+    CORES = machine.cores() if workflow.cores == available_cpu_count() else workflow.cores
+except WorkflowError:  # Drawing the graph needs no --cores.
+    CORES = 1
+
 machine.share_cores()
 if ON_CLUSTER:
     # Stages that share a submission take turns. Side by side, their GPUs, cores and memory would add up.
-    workflow.register_resource("turn", 1)
+    INVOCATION.limit("turn", 1)
 else:
-    if CORES == available_cpu_count():
-        # That is what Snakemake makes of `--cores all`, and it knows of no container's or allocation's limit.
-        CORES = machine.cores()
-    workflow.register_resource("cpus", CORES)
-    if "mem_mb" not in workflow.global_resources:
-        # A laptop may have more cores than memory for jobs on all of them.
-        workflow.register_resource("mem_mb", machine.free_megabytes())
+    INVOCATION.limit("cpus", CORES)
+    INVOCATION.limit("mem_mb", machine.free_megabytes())  # There may be too little for a job on every core.
 
 
 resource_scopes:
@@ -75,19 +75,8 @@ onerror:
 @cache
 def schedule():
     """The plan depends on the targets, which Snakemake tells only after it has read the rules."""
-    dag, only_looks = workflow.dag_settings, workflow.execution_settings is None
-    request = Request(
-        targets=TARGETS.intersection(dag.targets) or frozenset(["all"]),
-        cores=CORES,
-        on_cluster=ON_CLUSTER,
-        executes=not (only_looks or workflow.output_settings.dryrun),
-        lists_all=only_looks or dag.forceall,
-        forced=frozenset(each.removeprefix("cache/").partition("/")[0] for each in dag.forcerun),
-        by_rule=bool(dag.forceall or dag.forcerun or dag.until or dag.omit_from),
-        silent="all" in map(str, workflow.output_settings.quiet or ()),
-    )
     with chdir(START):  # Paths to weights are relative to it.
-        return session.open_run(settings, request, workflow.remote_exec)
+        return session.open_run(settings, INVOCATION.request(CORES, ON_CLUSTER))
 
 
 @cache
@@ -97,7 +86,7 @@ def gpu_slots():
     with session.exiting_in_one_line():
         slots = gpus.slots(settings.device, PYTHON)
     if slots:
-        workflow.register_resource("gpu_slots", len(slots))
+        INVOCATION.limit("gpu_slots", len(slots))
     return slots
 
 

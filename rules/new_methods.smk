@@ -1,7 +1,8 @@
 # A method that you add runs as it is: each of its stages that has no rule yet gets one here.
 
 for name, needs in STAGES.items():
-    if workflow.is_rule(name):
+    with suppress(WorkflowError):
+        getattr(rules, name)
         continue
 
     rule:

@@ -1,4 +1,4 @@
-# On a workstation, short work goes through its stages in one process, which imports PyTorch once. Each stage
+# Short work goes through its stages in one process, which imports PyTorch once or is submitted once. Each stage
 # still has its own cache file, and is passed over if that exists. A dry run lists the stages one by one, and
 # so does a run that picks rules by name (--forcerun, --until, --omit-from).
 
@@ -26,9 +26,13 @@ rule batch:
 
 
 rule chain:
-    """A short stretch of a long clip: through the stages before `link`, or through those after it."""
+    """One range of a long clip, through the stages before `link` or through those after it.
+
+    On a workstation it takes a stretch of one range. On a cluster it takes a range of a longer one, as far as
+    the stages agree on taking a GPU.
+    """
     input:
-        lambda wildcards: schedule().chain_inputs(JobId("chain", *wildcards)),
+        lambda wildcards: schedule().chain_inputs(job_of("chain", wildcards)),
     output:
         "cache/chain/{key}/{clip}/{part}.json",
     log:
@@ -42,5 +46,6 @@ rule chain:
     params:
         job=command,
         gpus=gpus_of("chain"),
+        ends=lambda wildcards: schedule().chain_ends(job_of("chain", wildcards)),
     shell:
-        "{params.job} {output} {log} {threads} --gpus {params.gpus}"
+        "{params.job} {output} {log} {threads} --gpus {params.gpus} --ends {params.ends}"

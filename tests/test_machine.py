@@ -112,6 +112,6 @@ def test_a_run_keeps_to_its_allocation_and_its_threads_sleep_while_they_wait(tmp
     checkout.edit("uvos/toy/speed.py", "    gain =", f"    {tell}\n    gain =")
     command = [sys.executable, "-m", "uvos", "run", "square", "--method", "toy", "--verbose"]
     console = run(command, tmp_path, environment={"SLURM_CPUS_ON_NODE": "1", "SLURM_MEM_PER_NODE": "800"})
-    assert "Provided cores: 1 " in console
+    assert re.search(r"Provided resources: .*cpus=\D*1\b", console)
     assert re.search(r"Provided resources: .*mem_mb=\D*838\b", console)
     assert "seen: passive 1\n" in console

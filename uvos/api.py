@@ -11,10 +11,10 @@ from PIL import Image
 
 from uvos import machine
 from uvos.errors import UserError
-from uvos.io.frames import unpictured
+from uvos.outputs.measures import measure
 from uvos.outputs.result import Result
 from uvos.overrides import merge
-from uvos.pipeline.computing import prepare, read_footage, readers
+from uvos.pipeline.computing import make_labels, read_footage, readers
 from uvos.pipeline.planning import make_plan
 from uvos.pipeline.progress import progress_bar
 from uvos.settings import parse
@@ -59,7 +59,7 @@ def segment(video: Video, method: str = "fusion", **settings: Any) -> np.ndarray
 def track(video: Video, method: str = "fusion", **settings: Any) -> Iterator[TrackedFrame]:
     """As ``segment``, but a frame at a time. Ids depend on the whole clip, so all work comes first."""
     with _computed(video, method, settings) as result:
-        footage, kinds = result.footage, result.kinds()
+        footage, kinds = result.footage, result.kinds
         for name, time, mask in zip(footage.names, footage.times, result, strict=True):
             mask.labels.flags.writeable = False
             objects = [
@@ -83,12 +83,11 @@ def _computed(video: Video, method: str, settings: Mapping[str, Any]) -> Iterato
         (clip,) = plan.videos.values()
         if clip.error:
             raise UserError(clip.error)
-        publishing = plan.publish_job(method, clip)
         with progress_bar(plan):
-            prepare(plan, publishing, plan.results, threads=1)
-        stages, footage = readers(plan, publishing, plan.results), read_footage(plan, clip, results)
-        skipped = unpictured(stages["frames"], len(footage)) if clip.may_skip else ()
-        yield Result(stages[plan.last_stage(method).name], footage, skipped=skipped)
+            make_labels(plan, method, clip, plan.results, threads=1)
+        stages = readers(plan, plan.publish_job(method, clip), plan.results)
+        tracks, footage = stages[plan.last_stage(method).name], read_footage(plan, clip, results)
+        yield Result(tracks, footage, measure(tracks, stages["frames"], footage, range(len(footage))))
 
 
 def _store(frames: Iterable[np.ndarray], folder: Path) -> Path:

@@ -26,7 +26,9 @@ def main() -> None:
     arguments, passed_on = parser.parse_args(words[:split]), words[split + 1 :]
     try:
         if arguments.command == "run":
-            os.execv(sys.executable, snakemake_command(arguments, passed_on))
+            command = snakemake_command(arguments, passed_on)
+            silent = {"UVOS_SILENT": "1"} if "--quiet=all" in command else {}
+            os.execve(sys.executable, command, os.environ | silent)
         if passed_on:
             parser.error("only `uvos run` takes arguments after --")
         (editing.main if arguments.command == "edit" else _score)(arguments)
@@ -45,8 +47,7 @@ def snakemake_command(arguments: argparse.Namespace, passed_on: list[str]) -> li
         raise UserError(f"{unfit[0]}: no such setting")
     entries = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     slurm = ["--profile", str(home / "workflow/profiles/slurm")]
-    cores = str(machine.cores()) if arguments.cores == "all" else arguments.cores
-    where = slurm if arguments.slurm else ["--cores", cores]
+    where = slurm if arguments.slurm else ["--cores", arguments.cores]
     return [
         sys.executable,
         "-P",

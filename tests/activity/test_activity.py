@@ -4,6 +4,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from tests.clips import WEIGHTS
 from uvos.activity import stretches
@@ -12,6 +13,7 @@ from uvos.activity.watching import watch
 from uvos.cues.settings import FeatureSettings
 from uvos.demo.scene import Actor, Camera, Scene, line
 from uvos.fusion.probe import MotionProbe
+from uvos.fusion.stages import FusionSettings
 from uvos.io.decode import probe
 from uvos.io.footage import FrameSettings
 from uvos.io.memory import Memory
@@ -91,6 +93,12 @@ def test_a_clock_and_rain_are_idle_and_soon_familiar(tmp_path, network):
 )
 def test_what_is_easy_to_miss_is_active(tmp_path, network, actor, size):
     assert states(rendered([actor], 2 * RATE, size=size), tmp_path, network) == ".#"
+
+
+def test_the_probe_raises_whatever_the_highest_sensitivity_would_keep(network, monkeypatch):
+    highest = FusionSettings.model_json_schema()["properties"]["sensitivity"]["maximum"]
+    monkeypatch.setattr(network, "logits", lambda doubt: [logit(1 - highest) + 1e-6])
+    assert network(None)
 
 
 def test_a_moving_camera_is_active_whatever_it_shows(tmp_path):

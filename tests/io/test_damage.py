@@ -9,7 +9,7 @@ from uvos.errors import UserError
 from uvos.io import decode
 from uvos.io.cache import CacheReader, writing
 from uvos.io.footage import FrameSettings
-from uvos.io.frames import damage_notes
+from uvos.outputs.measures import measure
 from uvos.stage import Job
 
 
@@ -39,7 +39,8 @@ def all_notes(path, chunk, **settings):
         files[frames] = path.with_name(f"{start}.h5")
         with writing(files[frames]) as out:
             decode.run(Job(frames, len(footage), {}, out), settings, path, footage)
-    return footage.notes + damage_notes(CacheReader(files), len(footage))
+    stored = CacheReader(files)
+    return footage.notes + measure(stored, stored, footage, range(len(footage))).notes()
 
 
 def joined(path, codec="libx264", second_starts=0, muxing=None):

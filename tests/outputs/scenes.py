@@ -2,6 +2,7 @@
 
 import argparse
 from collections import defaultdict
+from itertools import pairwise, starmap
 
 import cv2
 import numpy as np
@@ -10,8 +11,12 @@ from tests.io.samples import encode
 from uvos.io.decode import probe
 from uvos.io.footage import FrameSettings
 from uvos.io.frames import pack_image
+from uvos.outputs.camera import with_camera
+from uvos.outputs.drawing import Drawn, draw
 from uvos.outputs.manifest import Part
-from uvos.outputs.publish import publish
+from uvos.outputs.measures import Measures, measure
+from uvos.outputs.publish import as_only_part, publish
+from uvos.outputs.result import Result
 from uvos.outputs.settings import OutputSettings
 from uvos.pipeline import editing
 from uvos.pipeline.content import Contents
@@ -28,6 +33,9 @@ class Cache(defaultdict):
 
     def get(self, field, frame):
         return self[frame][field]
+
+    def put(self, field, frame, value):
+        self[frame][field] = value
 
     def fields(self, frame):
         return list(self[frame])
@@ -58,8 +66,8 @@ class Scene:
         self.source = source or encode(folder / "in.mp4", self.pictures, **encoding)
         self.results, self.name = folder / "results", name
 
-    def run(self, labels=None, kinds=None, confidence=None, idle=(), frames=None, **settings):
-        """Most ``idle`` frames have no picture, and the empty ones no fields."""
+    def run(self, labels=None, kinds=None, confidence=None, idle=(), frames=None, cuts=(), **settings):
+        """Most ``idle`` frames have no picture, and the empty ones no fields. ``cuts`` divide it in spans."""
         footage, tracks, pictures = probe(self.source, FrameSettings(**frames or {})), Cache(), Cache()
         for frame, position in enumerate(footage.positions):
             own = (self.labels if labels is None else labels)[position]
@@ -75,7 +83,20 @@ class Scene:
                 tracks[frame] = {"labels": own, "confidence": table[:, :2], "kinds": table[:, ::2]}
         source = Contents(self.results / "none").snapshot(self.source, sorted(self.source.glob("*")) or None)
         outputs = OutputSettings(**settings)
-        publish(self.results, "m", self.name, source, Part(footage=footage), tracks, pictures, outputs)
+        which, done_apart = (self.results, "m", self.name, source), {}
+        if cuts:
+            spans, stored = list(starmap(range, pairwise([0, *cuts, len(footage)]))), Cache()
+            sources = [(tracks, pictures, footage, span) for span in spans]
+            measures = Measures.join(with_camera(measure(*each), *each) for each in sources)
+            for span in spans:
+                draw(
+                    stored,
+                    as_only_part(*which, Result(tracks, footage, measures), pictures, outputs),
+                    span,
+                    True,
+                )
+            done_apart = {"measures": measures, "drawn": Drawn(stored, spans)}
+        publish(*which, Part(footage=footage), tracks, pictures, outputs, **done_apart)
         refresh(self.results)
         return load(self.results)
 

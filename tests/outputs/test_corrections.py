@@ -9,7 +9,7 @@ from tests.io.samples import read_all
 from tests.outputs.scenes import RATE, Scene, squares
 from tests.pipeline.checkout import contents, videos
 from uvos.errors import UserError
-from uvos.outputs.corrections import fingerprint
+from uvos.outputs.corrections import fingerprints
 
 LABELS = squares(
     120,
@@ -72,7 +72,7 @@ def test_corrections_build_on_each_other_and_are_undone_to_the_byte(scene, stora
     for before in reversed(history):
         scene.edit("undo")
         assert outputs(scene.results) == before
-    assert fingerprint(scene.results, "cam") == ""
+    assert fingerprints(scene.results, "cam", ["m"]) == {}
 
 
 def test_the_overlay_is_drawn_again_only_near_the_change(scene):

@@ -1,15 +1,22 @@
 """Long recordings through the workflow: idle frames are skipped, and the cache keeps to its limit."""
 
+import operator
+import os
 import re
 import shutil
+import subprocess
+import sys
 from collections import namedtuple
 
 import av
+import cv2
 import numpy as np
 import pytest
 
-from tests.io.samples import encode
-from tests.pipeline.checkout import Checkout, read_masks, sliding_square, write_frames
+from tests.io.samples import encode, read_all
+from tests.pipeline import checkout
+from tests.pipeline.checkout import Checkout, read_masks, sliding_square, videos, write_frames
+from uvos.activity.watching import OFFSETS
 from uvos.pipeline import disk
 from uvos.pipeline.coverage import Coverage
 from uvos.pipeline.planning import make_plan
@@ -80,6 +87,101 @@ def test_a_dataset_is_never_skipped(tmp_path):
         assert [bool(plan.stretches_job(name, video)) for name in ("fusion", "bnn")] == [skipped, False]
 
 
+def test_nothing_is_skipped_if_the_network_looks_further_than_the_probe_and_sensitivity_is_not_asked(
+    tmp_path,
+):
+    config = {"input": encode(tmp_path / "yard.mp4", MOVING[[0] * 201]), "results": tmp_path / "out"}
+
+    def search(**fusion):
+        plan = make_plan(parse(config, {"fusion": fusion}))
+        return plan.stretches_job("fusion", *plan.videos.values())
+
+    assert search(motion={"reach": max(OFFSETS) + 1}) is None
+    assert search(motion={"reach": max(OFFSETS)}) == search(sensitivity=0.9) == search() is not None
+
+
+def test_change_that_was_skipped_is_told(run):
+    run.edit("uvos/toy/activity.py", "True", "False")
+    assert "yard: skipped 2 s of change" in run.run(**CONFIG, sequences="yard")
+    notes = {name: row["uvos_notes"] for name, row in videos(run.root / "results").items()}
+    assert "skipped 2 s" in notes["yard"] and "skipped" not in notes["quiet"]
+
+
+def test_track_holds_an_object_through_the_idle_frames_in_which_it_rests(run):
+    by_brightness = "resize(resize(read_frame(job, frame, grey=True), (32, 48)), speed.shape) > 125"
+    run.edit("uvos/toy/tracks.py", 'job.state["speed"] > settings.threshold', by_brightness)
+    script = (
+        "import numpy, uvos; frames = list(uvos.track('input/yard.mp4', 'toy', toy={'skips': True}));"
+        "numpy.savez('seen', [f.mask for f in frames], [[each.box for each in f.objects] for f in frames])"
+    )
+    checkout.run([sys.executable, "-c", script], run.root)
+    masks, boxes = np.load(run.root / "seen.npz").values()
+    truth = TRUTH[SHOWN] > 0
+    assert ((masks & truth).sum((1, 2)) / (masks | truth).sum((1, 2))).min() > 0.8
+    assert boxes.tolist() == [[list(cv2.boundingRect(mask))] for mask in masks]
+
+
+def test_a_correction_is_not_made_again_though_the_caches_are_gone(run):
+    results = run.root / "results"
+    for file in results.glob("cache/**/*.h5"):
+        file.unlink()
+    checkout.run([sys.executable, "-m", "uvos", "edit", "yard", "drop", "1"], run.root)
+    with (results / "corrections/yard.txt").open("a") as file:
+        file.write("bnn drop 0@0,0,2,2\n")
+    assert run.pending(**CONFIG) == ["summary"]
+    (results / "corrections/yard.txt").unlink()
+    assert "publish:yard" in run.pending(**CONFIG)
+
+
+KILLER = """
+import os, re, sys
+def kill(event, arguments):
+    if event == "os.rename" and re.search(os.environ.get("KILL_AT", "^$"), str(arguments[1])):
+        os.killpg(0, 9)
+sys.addaudithook(kill)
+"""
+MOMENTS = [
+    "/speed/.*-275-",
+    "/measure/.*-400.h5",
+    "/draw/.*-400.h5",
+    "/objects/",
+    "/publish/.*json",
+    "/report.html",
+]
+"""Each file appears by a rename, so a run's states differ by how many of those it has made."""
+
+
+def test_a_run_in_spans_that_is_killed_again_and_again_ends_as_a_whole_one_does(run, finished):
+    results, config = run.root / "killed", CONFIG | {"sequences": "yard", "results": "killed"}
+    run.edit("uvos/pipeline/coverage.py", "_MOST_SPANS = 5,", "_MOST_SPANS = 0.3,")
+    with (run.root / "uvos/__init__.py").open("a") as package:
+        package.write(KILLER)
+    made = {}
+    for moment in MOMENTS:
+        command, environment = run.command("--cores", "1", **config), os.environ | {"KILL_AT": moment}
+        killed = subprocess.run(command, cwd=run.root, env=environment, capture_output=True, process_group=0)
+        assert killed.returncode == -9, (moment, killed.stderr)
+        for file in results.glob("cache/**/*.h5"):  # No finished job is lost.
+            assert made.setdefault(file, file.stat().st_mtime_ns) == file.stat().st_mtime_ns
+    run.run(**config)
+    assert len(ranges(results, "measure", "yard")) == 2 and not ranges(results, "draw", "yard")
+    for pattern in (
+        "masks/toy/yard/*",
+        "objects/toy/yard.csv",
+        "events/toy/yard/*",
+        "events.csv",
+        "tracks.csv",
+    ):
+        ours, whole = (
+            {file.name: file.read_bytes() for file in folder.glob(pattern)}
+            for folder in (results, finished.root / "results")
+        )
+        assert ours and ours == whole
+    overlays = (read_all(folder / "overlays/toy/yard.mp4") for folder in (results, finished.root / "results"))
+    assert operator.eq(*(footage.times for footage, _ in overlays))
+    assert run.pending(**config, outputs="{masks: zip}") == [*["draw:yard"] * 2, "publish:yard", "summary"]
+
+
 def test_a_small_limit_drops_large_caches_and_changes_no_mask(run, finished):
     config = CONFIG | {"sequences": "yard", "results": "small", "cache": "{limit_gb: 0.0001, chunk: 40}"}
     run.run(**config)
@@ -122,3 +224,17 @@ def test_the_ranges_over_a_span_are_those_that_touch_it(seed):
     for start, size in random.integers(1, (300, 40), (200, 2)).tolist():
         span = range(start - 2, start + size)
         assert coverage.ranges_over(span) == [each for each in every if set(each) & set(span)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spans_cover_a_clip_at_even_cost_and_reach_the_active_frames_beside_them(seed):
+    ends = np.sort(np.random.default_rng(seed).choice(3000, (6,), replace=False)).reshape(-1, 2).tolist()
+    coverage = Coverage("", [range(*pair) for pair in ends], 10)
+    active, spans = [frame for each in coverage.stretches for frame in each], coverage.spans(3000)
+    assert [frame for span in spans for frame in span] == list(range(3000))
+    costs = [len(span) / 30 + len(set(span) & set(active)) * 29 / 30 for span in spans]
+    assert max(costs) <= 51 and max(costs) - min(costs) <= 2
+    for span in spans:
+        before = max((frame for frame in active if frame < span.start), default=span.start)
+        after = min((frame for frame in active if frame >= span.stop), default=span[-1])
+        assert coverage.reaching(span) == range(before, after + 1)

@@ -4,6 +4,7 @@ import re
 import sys
 
 from tests.pipeline.checkout import REPOSITORY, Checkout, read_masks, run, sliding_square, write_frames
+from uvos.pipeline.schedule import Request
 from uvos.pipeline.stages import needs_by_name
 from uvos.settings import parse
 
@@ -15,6 +16,35 @@ def test_each_stage_has_a_rule_that_names_what_it_reads():
     lined = {"lined": {"method": "fusion", "fusion.lines": True}}
     stages = needs_by_name(parse({"methods": "fusion,bnn,tmnet,lined", "variants": lined}))
     assert {name: declared.get(name) for name in stages} == stages
+
+
+def test_the_rules_use_only_what_snakemake_documents():
+    files = [REPOSITORY / "workflow/Snakefile", *REPOSITORY.glob("rules/*.smk")]
+    text = "".join(file.read_text() for file in files)
+    assert set(re.findall(r"\bworkflow\.(\w+)", text)) == {"basedir", "cores"}
+
+
+def test_what_snakemake_does_not_document_still_works(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: 1")
+    (tmp_path / "Snakefile").write_text(
+        "from uvos.pipeline.invocation import Invocation\n"
+        "asked = Invocation(workflow)\n"
+        "asked.limit('ours', 3), asked.limit('theirs', 3)\n"
+        "def tell(wildcards):\n"
+        "    request = asked.request(1, asked.submits)\n"
+        "    print([file.name for file in asked.take_config()[0]], asked.take_config(), request)\n"
+        "    return []\n"
+        "rule prune:\n    input: tell\n    resources: ours=9, theirs=9\n    shell: 'true'\n"
+    )
+    words = "prune -n -c 1 -j 2 -R prune --resources theirs=5 --set-threads prune=1 --configfile a.yaml"
+    console = run(
+        [sys.executable, "-m", "snakemake", *words.split()], tmp_path, 0, {"PYTHONPATH": str(REPOSITORY)}
+    )
+    named = frozenset(["prune"])
+    request = Request(
+        named, 1, True, executes=False, lists_all=False, forced=named, by_rule=True, tuned=named
+    )
+    assert f"['a.yaml'] ([], [], False) {request}" in console and "ours=3, theirs=5" in console
 
 
 def test_the_manual_draws_only_what_the_rule_graph_has(tmp_path):

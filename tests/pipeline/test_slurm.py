@@ -6,7 +6,9 @@ import socket
 import stat
 import subprocess
 import time
+from collections import Counter
 from contextlib import ExitStack
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,10 @@ import pytest
 from tests.io.samples import encode
 from tests.pipeline.checkout import Checkout, read_masks, run, sliding_square, write_frames
 from uvos.demo.scene import Actor, Scene, line
+from uvos.pipeline.plan import JobId
+from uvos.pipeline.planning import make_plan
+from uvos.pipeline.schedule import Request, Schedule
+from uvos.settings import parse
 
 PROFILE = ["--profile", "workflow/profiles/slurm"]
 POLLING = [
@@ -112,6 +118,48 @@ def test_only_network_stages_ask_for_a_gpu_and_in_one_way(checkout):
         assert ("gres=gpu:a100:1" in resources) == ("slurm_partition=cards" in resources) == (rule == "speed")
 
 
+@pytest.mark.parametrize(
+    ("device", "tuned", "expected"),
+    [
+        ("cpu", [], ["frames scan flow features motion detections", "outlines verdict"]),
+        ("auto", [], ["frames scan flow", "features motion", "detections", "outlines", "verdict"]),
+        ("cpu", ["motion"], ["frames scan flow features", "motion", "detections", "outlines verdict"]),
+    ],
+)
+def test_a_range_of_a_long_stretch_has_few_submissions(checkout, device, tuned, expected):
+    places = {"input": checkout.root / "input/long", "results": checkout.root / "results"}
+    settings = parse(places | {"device": device, "cache": {"chunk": 2}})
+    plan, nothing = make_plan(settings), frozenset()
+    schedule = Schedule(
+        plan, settings, Request(nothing, 1, True, True, False, nothing, False, frozenset(tuned))
+    )
+
+    def inputs(job):
+        named = {"": schedule.chain_inputs(job)} if job.rule == "chain" else schedule.inputs(job)
+        return [JobId.making(file) for files in named.values() for file in files if "/models/" not in file]
+
+    graph, waiting = {}, list(plan.final_jobs())
+    while waiting:
+        if (job := waiting.pop()) not in graph:
+            waiting += graph.setdefault(job, inputs(job))
+    order = TopologicalSorter(graph).static_order()
+    own = [
+        " ".join(each.name for each in schedule.stages_of(job)) for job in order if job.part.endswith("-2-4")
+    ]
+    assert own == expected
+
+
+def test_neighbouring_chains_do_each_job_once(checkout):
+    """``--jobs`` beside ``--cores`` passes for a cluster."""
+    config = {"input": "input/long", "cache": "{chunk: 3}", "device": "cpu", "cluster": "{threads: 1}"}
+    checkout.edit("uvos/cues/flow.py", "\ndef run(", "\n__import__('time').sleep(1)\n\n\ndef run(")
+    assert re.search(r"\nchain +3\n", checkout.run("--jobs", "3", **config))
+    journal = (checkout.root / "results/cache/progress.txt").read_text().splitlines()
+    finished = Counter(line for line in journal if line.endswith(".h5 1.000"))
+    assert list(finished.values()) == [1] * 4 * 3
+    assert read_masks(checkout.root / "results/masks/toy/long").any()
+
+
 @pytest.mark.slurm
 def test_a_cluster_gives_the_local_masks_though_a_job_is_cancelled(checkout, cluster):
     gate, console = checkout.root / "gate", checkout.root / "console"
@@ -131,8 +179,9 @@ def test_a_cluster_gives_the_local_masks_though_a_job_is_cancelled(checkout, clu
     assert driver.returncode == 0, console.read_text()
 
     jobs = submitted()
-    # The short clip's five stages in three submissions, the long clip's nine jobs, and the retry.
-    assert len(jobs) == 3 + 9 + 1
+    # The short clip's five stages in three submissions, three for each of the long clip's ranges and one to
+    # publish it, and the retry.
+    assert len(jobs) == 3 + 2 * 3 + 1 + 1
     on_gpus = [(job["Partition"], job["TresPerJob"]) for job in jobs if "TresPerJob" in job]
     assert on_gpus == [("cards", "gres:gpu:1")] * 3
     first, retry = [
@@ -148,13 +197,16 @@ def test_a_cluster_gives_the_local_masks_though_a_job_is_cancelled(checkout, clu
 
 
 @pytest.mark.slurm
-def test_each_stretch_of_a_long_recording_has_submissions_of_its_own(checkout, cluster):
-    shown = [0] * 50 + [*range(20)] + [19] * 180 + [*range(19, -1, -1)] + [0] * 30
+def test_a_long_recording_spreads_over_submissions_from_its_search_to_its_overlay(checkout, cluster):
+    there, back = [*range(20)], [*range(19, -1, -1)]
+    shown = [0] * 50 + there + [19] * 180 + back + there + back + [0] * 30
     encode(checkout.root / "yard.mp4", sliding_square(20)[0][shown])
+    checkout.edit("uvos/pipeline/coverage.py", "_MOST_SPANS = 5,", "_MOST_SPANS = 2,")
     config = {"input": "yard.mp4", "toy": "{skips: true}"}
-    checkout.run(*PROFILE, *POLLING, **config, cluster="{threads: 1}")
-    # activity; for each stretch, frames with flow, then speed, then tracks; publish.
-    assert len(submitted()) == 1 + 2 * 3 + 1
+    checkout.run(*PROFILE, *POLLING, **config, cluster="{threads: 1}", cache="{chunk: 80}")
+    # activity; frames with flow, speed and tracks for the short stretch and both ranges of the long one;
+    # measure and draw for two spans; publish.
+    assert len(submitted()) == 1 + 3 * 3 + 2 * 2 + 1
     checkout.run(**config, results="local")
     masks = [read_masks(checkout.root / results / "masks/toy/yard") for results in ("results", "local")]
     assert masks[0].any() and np.array_equal(*masks)

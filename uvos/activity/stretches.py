@@ -6,6 +6,8 @@ from enum import IntEnum
 
 from uvos.stage import Reader
 
+PROBE_REACH = 8
+"""Frames each way that the search for idle footage sees."""
 _LEAD = 3
 """Seconds of unexplained change that join the activity beside them: the network may miss an entrance."""
 _FEWEST_FRAMES = 16
@@ -44,9 +46,7 @@ def run(activity: Reader, times: Sequence[float], margin: float) -> list[range]:
     return found
 
 
-def skipping_notes(frames: Reader, length: int) -> list[str]:
-    """``frames`` has a ``second`` only where that was skipped."""
-    skipped = (frame for frame in range(length) if "second" in frames.fields(frame))
-    count = sum(frames.get("second", frame)[1] == State.CHANGED for frame in skipped)
-    note = f"skipped {count:,} s of change that showed no object; activity.skip: false looks closer"
-    return [note] if count else []
+def skipping_notes(seconds: int) -> list[str]:
+    """On those that were skipped in the state ``CHANGED``."""
+    note = f"skipped {seconds:,} s of change that showed no object; activity.skip: false looks closer"
+    return [note] if seconds else []

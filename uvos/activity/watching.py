@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from uvos.activity.changes import Change, ChangeDetector
-from uvos.activity.stretches import State
+from uvos.activity.stretches import PROBE_REACH, State
 from uvos.cues.registration import Registration
 from uvos.io.decode import censored, decoded
 from uvos.io.footage import Footage, working_shape
 from uvos.io.frames import Decoded, write_damage, write_frame, write_time
 from uvos.stage import Job, widened
 
-OFFSETS = (-8, -3, -1, 0, 1, 3, 8)
+OFFSETS = (-PROBE_REACH, -3, -1, 0, 1, 3, PROBE_REACH)
 """Of the frames that a probe gets, from the one that changed most."""
 _THUMBNAIL_SCALE = 3 / 8
 """Of the working resolution."""
@@ -50,7 +50,7 @@ type Probe = Callable[[Doubt], bool]
 
 def _windows(frames: Iterable[Decoded], before: int, after: int) -> Iterator[list[Decoded]]:
     """Each frame with its neighbours at ``OFFSETS``. Where the clip ends sooner, its last is repeated."""
-    reach, stream = OFFSETS[-1], iter(frames)
+    reach, stream = PROBE_REACH, iter(frames)
     first = next(stream)
     window = deque[Decoded](maxlen=2 * reach + 1)
 
@@ -116,7 +116,7 @@ class _Watcher:
 
 def watch(job: Job, path: Path, footage: Footage, resolution: int, probe: Probe, threads: int = 1) -> None:
     """At the first frame of each second, stores ``second`` (where it stops, and its state) and a picture."""
-    own, span = job.frames, widened(job.frames, OFFSETS[-1], range(job.length))
+    own, span = job.frames, widened(job.frames, PROBE_REACH, range(job.length))
     interval = np.median(np.diff(footage.times[span.start : span.stop]))
     period = int(np.clip(round(1 / max(interval, 1e-6)), 1, _LONGEST_SECOND))
     step = int(np.clip(round(period / _SAMPLE_RATE), 1, _LONGEST_STEP))

@@ -1,5 +1,6 @@
 """The motion network on a single frame, to tell an object from wind, water, rain or a clock."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from uvos import weights
+from uvos.activity.stretches import PROBE_REACH
 from uvos.activity.watching import Doubt
 from uvos.cues import dis
 from uvos.cues.background import changes, scan_shape
@@ -16,12 +18,13 @@ from uvos.cues.settings import FeatureSettings
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.io.frames import resize, resize_labels
 from uvos.nn import devices
+from uvos.tracking.calibration import CONCEIVABLE
 
-_LEAST_LOGIT = -2
-"""Of moving. A detection takes 0, and a false alarm here costs only time."""
+_LEAST_LOGIT = math.log(CONCEIVABLE / (1 - CONCEIVABLE))
+"""Of moving. No ``sensitivity`` keeps anything less probable, so the probe need not know that setting."""
 _VICINITY = 7
 """Pixels of a thumbnail around those that changed. A plain object changes only at its edges."""
-_REACHES = ((1, 3), (3, 8))
+_REACHES = ((1, 3), (3, PROBE_REACH))
 """Frames to the near and the far end of the flows: for what is fast, and for what creeps."""
 
 

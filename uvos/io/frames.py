@@ -63,16 +63,9 @@ def write_damage(out: Writer, frame: int, positions: list[int]) -> None:
         out.put("damaged", frame, np.array(positions, np.int64))
 
 
-def damage_notes(frames: Reader, length: int) -> list[str]:
+def damage_notes(damaged: list[int]) -> list[str]:
     """To add to ``Footage.notes``, which holds only what shows before every frame is decoded."""
-    met = (frame for frame in range(length) if "damaged" in frames.fields(frame))
-    damaged = [position for frame in met for position in frames.get("damaged", frame).tolist()]
     return [f"{name_frames(damaged)} damaged, and patched up from earlier frames"] if damaged else []
-
-
-def unpictured(frames: Reader, length: int) -> set[int]:
-    """The idle frames of which no picture was kept."""
-    return {frame for frame in range(length) if "image" not in frames.fields(frame)}
 
 
 def resize(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from uvos.cues.registration import Registration
+from uvos.io.footage import Footage
 from uvos.io.frames import resize, resize_labels, unpack_image
+from uvos.outputs.measures import EMPTY, Measures
+from uvos.outputs.objects import read_labels
 from uvos.outputs.observations import HIDDEN_SECONDS
-from uvos.outputs.result import Result
 from uvos.stage import Reader
 
 STEP = np.dtype([("time", float), ("homography", float, (3, 3))])
@@ -20,18 +22,33 @@ _BLUR = 25
 """Pixels. It leaves an object no corners, so that one which fills the frame is not taken for the scene."""
 
 
-def camera_steps(result: Result, frames: Reader) -> np.ndarray:
-    return np.fromiter(_steps(result, frames), STEP)
+def with_camera(
+    measures: Measures, tracks: Reader, frames: Reader, footage: Footage, span: range
+) -> Measures:
+    """``measures`` are those of ``span``."""
+    steps = np.fromiter(_steps(measures, tracks, frames, footage, span), STEP)
+    return measures._replace(camera=steps.view(float).reshape(-1, 10))
 
 
-def _steps(result: Result, frames: Reader) -> Iterator[tuple[float, np.ndarray]]:
-    (height, width), times = result.footage.size, result.footage.times
+def steps_of(measures: Measures) -> np.ndarray:
+    return measures.camera.ravel().view(STEP)
+
+
+def _steps(
+    measures: Measures, tracks: Reader, frames: Reader, footage: Footage, span: range
+) -> Iterator[tuple[float, np.ndarray]]:
+    height, width = footage.size
+    # The step into a span is from the frame before, in which or shortly before which there may be objects.
+    follows = bool(span.start) and "image" in frames.fields(span.start - 1)
+    pictured = [*[True] * follows, *measures.pictured.tolist(), True]
+    occupied = [*[True] * follows, *(measures.origins != EMPTY).tolist()]
     registration, guess, last_seen = None, np.eye(3), -np.inf
-    for frame, time in enumerate(times):
-        if result.has_objects(frame):
+    for index, frame in enumerate(range(span.start - follows, span.stop)):
+        time = footage.times[frame]
+        if occupied[index]:
             last_seen = time
         # Beside a skipped frame the camera is still, or the scan would not have skipped it.
-        if frame in result.skipped or (not registration and frame + 1 in result.skipped):
+        if not (pictured[index] and (registration or pictured[index + 1])):
             registration = None
             continue
         if not registration and last_seen < time:
@@ -44,9 +61,10 @@ def _steps(result: Result, frames: Reader) -> Iterator[tuple[float, np.ndarray]]
             yield round(time, 6), to_input @ guess @ np.linalg.inv(to_input)
         registration = None
         if time <= last_seen + HIDDEN_SECONDS:
-            objects = resize_labels(result.working(frame)[0], picture.shape) > 0
-            scene = cv2.copyTo(cv2.blur(picture, (_BLUR, _BLUR)), objects.view(np.uint8), picture)
-            registration = Registration(scene)
+            if occupied[index] and "labels" in tracks.fields(frame):
+                objects = resize_labels(read_labels(tracks, footage, frame), picture.shape) > 0
+                cv2.copyTo(cv2.blur(picture, (_BLUR, _BLUR)), objects.view(np.uint8), picture)
+            registration = Registration(picture)
 
 
 def _shrunk(rgb: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Ids change with the settings, so a line names an object by its box at some time.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
@@ -87,22 +88,32 @@ class Corrections:
     def text(self) -> str:
         return "".join(f"{line}\n" for line in self.lines)
 
-    def fingerprint(self) -> str:
-        return _fingerprint(self.lines)
+    def fingerprint(self, method: str) -> str:
+        return _fingerprint(self.lines, method)
 
 
 def corrections_file(video: str) -> Path:
     return Path("corrections", f"{video}.txt")
 
 
-def fingerprint(results: Path, video_name: str) -> str:
-    """Empty if there are no corrections. A line that makes no sense fails that video's job, not this."""
-    return _fingerprint(_lines(results, video_name))
+def fingerprints(results: Path, video: str, methods: Iterable[str]) -> dict[str, str]:
+    """By method, for those that have corrections. A line that makes no sense fails their jobs, not this."""
+    lines = _lines(results, video)
+    return {method: summed for method in methods if (summed := _fingerprint(lines, method))}
 
 
-def _fingerprint(lines: list[str]) -> str:
-    meant = [words for line in lines if (words := line.partition("#")[0].split())]
+def _fingerprint(lines: list[str], method: str) -> str:
+    """Of all but comments and other methods' corrections."""
+    texts = filter(None, (line.partition("#")[0].strip() for line in lines))
+    meant = [text.split() for text in texts if _method_of(text) in (method, None)]
     return digest(meant) if meant else ""
+
+
+def _method_of(text: str) -> str | None:
+    try:
+        return Correction.parse(text).method
+    except ValueError:
+        return None
 
 
 def _lines(results: Path, video: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Writing videos that keep the input's timing."""
 
+import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -66,13 +67,7 @@ def write_video(
     shown: Sequence[int] | None = None,
 ) -> None:
     """``times`` are the frames', in seconds. If only some are ``shown``, each stays until the next."""
-    ticks = np.rint((np.array(times) - times[0]) * _TICKS).astype(np.int64)
-    gaps = np.diff(ticks).clip(1, LONGEST_GAP * _TICKS)
-    durations = np.append(gaps, gaps[-1] if len(gaps) else _TICKS // 24)
-    rate = Fraction(_TICKS, int(np.median(durations)))
-    if shown is not None:
-        durations = np.add.reduceat(durations, shown).clip(max=LONGEST_GAP * _TICKS)
-    starts = durations.cumsum() - durations
+    rate, starts, durations = _timing(times, shown)
     with create(file, codec.container) as container:
         stream = container.add_stream(codec.name, rate, dict(codec.options))
         assert isinstance(stream, av.VideoStream)
@@ -91,6 +86,32 @@ def write_video(
                 encoder.height, encoder.width, encoder.pix_fmt = frame.height, frame.width, frame.format.name
             encode(frame)
         encode(None)
+
+
+def _timing(times: Sequence[float], shown: Sequence[int] | None) -> tuple[Fraction, np.ndarray, np.ndarray]:
+    """The usual rate, and each picture's start and duration in ticks."""
+    ticks = np.rint((np.array(times) - times[0]) * _TICKS).astype(np.int64)
+    gaps = np.diff(ticks).clip(1, LONGEST_GAP * _TICKS)
+    durations = np.append(gaps, gaps[-1] if len(gaps) else _TICKS // 24)
+    rate = Fraction(_TICKS, int(np.median(durations)))
+    if shown is not None:
+        durations = np.add.reduceat(durations, shown).clip(max=LONGEST_GAP * _TICKS)
+    return rate, durations.cumsum() - durations, durations
+
+
+def concatenate(file: Path, pieces: Iterable[bytes], times: Sequence[float], shown: Sequence[int]) -> None:
+    """What ``write_video`` makes of all that is ``shown``, from what it made of whole groups of them."""
+    _, starts, durations = _timing(times, shown)
+    timing = zip(starts.tolist(), durations.tolist(), strict=True)
+    with create(file) as out:
+        for content in pieces:
+            with av.open(io.BytesIO(content), "r") as piece:
+                if not out.streams:
+                    out.add_stream_from_template(piece.streams.video[0])
+                for packet in (each for each in piece.demux() if each.size):
+                    packet.pts, packet.duration = next(timing)
+                    packet.dts, packet.stream = packet.pts, out.streams[0]
+                    out.mux(packet)
 
 
 def splice(file: Path, old: Path, patch: Path, groups: set[int]) -> bool:

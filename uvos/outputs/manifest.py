@@ -57,8 +57,6 @@ class Part(BaseModel):
     """The first and last position of each run of idle frames that have no picture in the overlay."""
     knows_camera: bool = False
     """Whether the camera's motion was measured."""
-    corrections: str = ""
-    """The fingerprint of those that its run knew of."""
 
 
 class Score(BaseModel):
@@ -98,9 +96,8 @@ class Manifest(BaseModel):
     relabelled: bool = False
     """Whether those changed any mask."""
     corrections: str = ""
-    """The fingerprint of the video's, when it was last written."""
+    """The fingerprint of those for this method, when it was last written."""
     applied: list[str] = []
-    """Those of them that are for this method."""
     notes: list[str] = []
     """On the ones that could not be applied."""
 
@@ -113,8 +110,7 @@ class Manifest(BaseModel):
 
     def job_keys(self) -> list[str]:
         """Of the jobs whose work stands."""
-        current = (part.key for part in self.parts if part.corrections == self.corrections)
-        return [*current, *(score.key for score in self.scores.values())]
+        return [*(part.key for part in self.parts), *(score.key for score in self.scores.values())]
 
     def text(self) -> str:
         # Not pydantic's JSON, which refuses file names that are not UTF-8.
@@ -163,8 +159,13 @@ def is_published(results: Path, method: str, sequence: str) -> bool:
     return bool(listed) and all(is_present(results / name, summed) for name, summed in listed.items())
 
 
+def as_recorded(footage: Footage, notes: Iterable[str]) -> Footage:
+    """What a manifest keeps of it, which is nothing of how it is decoded; with more ``notes``."""
+    return footage.model_copy(update={"index": None, "levels": None, "notes": [*footage.notes, *notes]})
+
+
 def pick(footage: Footage, frames: Iterable[int]) -> Footage:
-    """Some of its frames, and only what a manifest keeps of them: nothing of how they are decoded."""
+    """Some of its frames, as a manifest keeps them."""
     return _gather([(footage, frame) for frame in frames], footage, footage.notes)
 
 

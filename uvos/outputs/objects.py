@@ -1,8 +1,7 @@
-"""Measuring the objects in a mask, and ranking them over a clip."""
+"""Measuring the objects in a mask."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 
 import numpy as np
 
@@ -60,26 +59,6 @@ def regions(labels: np.ndarray) -> list[Region]:
     return found
 
 
-def read_tracks(tracks: Reader, footage: Footage, frame: int) -> tuple[np.ndarray, dict[int, float]]:
-    """A method's labels, less what is ignored, and the confidence of each id."""
-    labels = footage.blank(tracks.get("labels", frame).copy(), 0)
-    return labels, {int(id_): value for id_, value in tracks.get("confidence", frame).tolist()}
-
-
-def rank(tracks: Reader, footage: Footage, repeats: Mapping[int, int], taken: Collection[int]) -> np.ndarray:
-    """A table from a method's ids to 1, 2, 3 ..., with the most confident, lasting and large object first.
-
-    Size counts by its root, so that a brief large blunder does not outrank a small steady object.
-    ``repeats`` says how many frames each of these stands for. The ids that are ``taken`` are passed over.
-    """
-    evidence: dict[int, float] = {}
-    for frame, times in repeats.items():
-        labels, confidence = read_tracks(tracks, footage, frame)
-        for region in regions(labels):
-            evidence[region.id] = (
-                evidence.get(region.id, 0) + times * confidence[region.id] * region.area**0.5
-            )
-    free = list(islice((id_ for id_ in count(1) if id_ not in taken), len(evidence)))
-    table = np.zeros(max(evidence, default=0) + 1, np.min_scalar_type(max(free, default=0)))
-    table[sorted(evidence, key=lambda id_: -evidence[id_])] = free
-    return table
+def read_labels(tracks: Reader, footage: Footage, frame: int) -> np.ndarray:
+    """A method's, less what is ignored."""
+    return footage.blank(tracks.get("labels", frame).copy(), 0)

@@ -1,6 +1,8 @@
 """Objects drawn over the frames."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,22 +57,32 @@ def draw_outlines(rgb: np.ndarray, labels: np.ndarray, kinds: Mapping[int, str])
 
 def write_overlay(file: Path, clip: Published, old: Path | None = None, changed: Iterable[int] = ()) -> None:
     """``old`` is an overlay of the same frames, in which only those near the ``changed`` are drawn again."""
-    times, shown, source = clip.footage.times, clip.source.pictured, clip.source
-    codec = QUICK_H264 if 2 * len(shown) < len(times) else H264
-
-    def drawn(frames: list[int]) -> Iterator[np.ndarray]:
-        return map(draw_objects, source.working(frames), map(clip.working_labels, frames), strict=True)
-
+    shown = clip.source.pictured
     if old:
         groups = set(((np.searchsorted(shown, list(changed), "right") - 1) // GROUP).tolist()) or {0}
-        frames = [frame for index, frame in enumerate(shown) if index // GROUP in groups]
         patch = file.with_suffix(".patch")
-        write_video(patch, drawn(frames), times, codec, source.threads, frames)
+        _encode(patch, clip, [frame for index, frame in enumerate(shown) if index // GROUP in groups])
         spliced = splice(file, old, patch, groups)
         patch.unlink()
         if spliced:
             return
-    write_video(file, drawn(shown), times, codec, source.threads, shown)
+    _encode(file, clip, shown)
+
+
+def write_overlay_span(file: Path, clip: Published, span: range) -> bool:
+    """The groups of pictures that begin in ``span``, if any do."""
+    shown = clip.source.pictured
+    first, stop = (GROUP * ceil(bisect_left(shown, end) / GROUP) for end in (span.start, span.stop))
+    if frames := shown[first:stop]:
+        _encode(file, clip, frames)
+    return bool(frames)
+
+
+def _encode(file: Path, clip: Published, frames: list[int]) -> None:
+    times, source = clip.footage.times, clip.source
+    codec = QUICK_H264 if 2 * len(source.pictured) < len(times) else H264
+    pictures = map(draw_objects, source.working(frames), map(clip.working_labels, frames), strict=True)
+    write_video(file, pictures, times, codec, source.threads, frames)
 
 
 def _summit(labels: np.ndarray, region: Region) -> int:

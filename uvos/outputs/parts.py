@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -32,16 +33,22 @@ _START_OVER = "run the whole clip, or choose another results folder"
 class Earlier:
     """What the results folder holds of a sequence, and which of it outlasts a run on the frames ``new``."""
 
-    def __init__(self, results: Path, method: str, sequence: str, new: Collection[str] = ()) -> None:
-        self.manifest = manifest = Manifest.read(results, method, sequence)
-        self.files = manifest.files if manifest else {}
-        self.results, self.places, self.records = results, places(method, sequence), records(method, sequence)
+    @classmethod
+    def read(cls, results: Path, method: str, sequence: str, new: Collection[str] = ()) -> Self:
+        return cls(results, method, sequence, Manifest.read(results, method, sequence), new)
+
+    def __init__(
+        self, results: Path, method: str, sequence: str, manifest: Manifest | None, new: Collection[str] = ()
+    ) -> None:
+        self.manifest, self.files = manifest, manifest.files if manifest else {}
+        self.results, self.method, self.sequence = results, method, sequence
+        self.places, self.records = places(method, sequence), records(method, sequence)
         self.held = {
             kind: [name for name in files_in(self.files, place) if (results / name).exists()]
             for kind, place in self.places.items()
         }
         """The files of each kind of output that are still there."""
-        before, replaced = manifest.parts if manifest else [], set(new)
+        before, replaced = (manifest.parts, set(new)) if manifest else ([], set())
         self.replaced = {name for part in before for name in part.footage.names if name in replaced}
         self.parts = [rest for part in before if (rest := _without(part, replaced))]
         """Those that stay."""
@@ -149,11 +156,13 @@ class Whole:
 
     def __init__(self, earlier: Earlier, result: Result | None = None) -> None:
         self.result, self.earlier = result, earlier
-        own = [result.footage] if result else []
-        self.footage = join([*own, *(part.footage for part in earlier.parts)])
         self.ids, self.kinds = earlier.ids, earlier.kinds
+        parts = [part.footage for part in earlier.parts]
         if result:
-            self.ids, self.kinds = result.ids | earlier.ids, result.kinds() | earlier.kinds
+            self.ids, self.kinds = result.ids | earlier.ids, result.kinds | earlier.kinds
+            self.footage = join([result.footage, *parts]) if parts else result.footage
+        else:
+            self.footage = join(parts)
 
     def __iter__(self) -> Iterator[Mask | EarlierMask]:
         new, tabled = iter(self.result or ()), self.earlier.objects()
@@ -176,16 +185,18 @@ class Whole:
     def sketch(self, frame: int) -> np.ndarray | None:
         """Its labels at whichever size is at hand, or None if it may have none."""
         if self.result and (own := self.own_frame(frame)) is not None:
-            return self.result.working(own)[0] if self.result.has_objects(own) else None
+            return self.result.working(own)
         return self.earlier.mask(self.footage.names[frame])
 
     def pictured(self) -> list[int]:
         """The frames that the overlay shows."""
-        skipped = (
-            {self.result.footage.positions[frame] for frame in self.result.skipped} if self.result else set()
-        )
+        positions, skipped = np.array(self.footage.positions), np.zeros(len(self.footage), bool)
+        if self.result:
+            unpictured = np.array(self.result.footage.positions)[~self.result.measures.pictured]
+            skipped[positions.searchsorted(unpictured)] = True
         for part in self.earlier.parts:
             own = part.footage.positions
             for first, last in part.skipped:
-                skipped.update(own[bisect_left(own, first) : bisect_right(own, last)])
-        return [frame for frame, at in enumerate(self.footage.positions) if not frame or at not in skipped]
+                skipped[positions.searchsorted(own[bisect_left(own, first) : bisect_right(own, last)])] = True
+        skipped[:1] = False
+        return np.flatnonzero(~skipped).tolist()

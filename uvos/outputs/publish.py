@@ -5,22 +5,22 @@ table, is written anew from those frames and the ones that stay from earlier run
 that covers none.
 """
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from uvos.errors import UserError
 from uvos.io.fingerprints import Snapshot
 from uvos.io.footage import FrameSettings, working_shape
-from uvos.io.frames import unpack_image, unpictured
+from uvos.io.frames import unpack_image
 from uvos.io.masks import MOST_OBJECTS
-from uvos.outputs.camera import camera_steps
+from uvos.outputs.camera import steps_of, with_camera
 from uvos.outputs.corrections import Corrections, corrections_file
 from uvos.outputs.draft import Draft, checksum, drafting, remove_if_empty
-from uvos.outputs.manifest import Manifest, Part, manifest_file, pick
+from uvos.outputs.drawing import Drawn
+from uvos.outputs.manifest import Manifest, Part, as_recorded, manifest_file
+from uvos.outputs.measures import Measures, measure
 from uvos.outputs.observations import observe
 from uvos.outputs.parts import Earlier, Whole
 from uvos.outputs.published import Published
@@ -46,34 +46,51 @@ def publish(
     frames: Reader,
     settings: OutputSettings,
     threads: int = 1,
+    measures: Measures | None = None,
+    drawn: Drawn | None = None,
 ) -> Manifest:
     """``tracks`` reads the method's last stage, and ``frames`` the first.
 
     What the folder holds under this name must be of the same footage, as ``pipeline.naming`` arranges.
+    A long clip comes with the ``measures`` of its spans, and with what was ``drawn`` of them.
     """
-    footage, corrections = part.footage, Corrections.read(results, sequence)
+    footage, span = part.footage, range(len(part.footage))
     with drafting(results, f"{method}/{sequence}") as draft:
-        earlier = Earlier(results, method, sequence, footage.names)
-        skipped = unpictured(frames, len(footage))
-        result = Result(tracks, footage, earlier.ids, skipped)
-        whole = Whole(earlier, result)
-        if max(whole.ids, default=0) > MOST_OBJECTS:
-            raise UserError(f"{source.path}: over {MOST_OBJECTS:,} objects; give this part its own results")
+        earlier = Earlier.read(results, method, sequence, footage.names)
+        measures = measures or with_camera(
+            measure(tracks, frames, footage, span), tracks, frames, footage, span
+        )
+        result = Result(tracks, footage, measures, earlier.ids)
         recorded = {
-            "footage": pick(footage, range(len(footage))),
-            "skipped": list(_runs(footage.positions, skipped)),
+            "footage": as_recorded(footage, measures.notes()),
+            "doubtful": [(footage.names[frame], chance) for frame, chance in measures.likeliest_doubts()],
+            "skipped": _runs(footage.positions, ~measures.pictured),
             "knows_camera": True,
-            "corrections": corrections.fingerprint(),
         }
-        camera = np.concatenate([earlier.camera(), camera_steps(result, frames)])
-        height, width = unpack_image(frames.get("image", 0)).shape[:2]
-        pictures = Source(source, whole, frames, (height, width), threads)
-        publication = _Publication(method, sequence, whole, pictures, settings, corrections)
-        manifest = publication.write(
-            draft, camera[camera["time"].argsort()], part.model_copy(update=recorded)
+        camera = np.concatenate([earlier.camera(), steps_of(measures)])
+        manifest = _Publication.of_run(earlier, result, source, frames, settings, threads).write(
+            draft,
+            camera[camera["time"].argsort()],
+            part.model_copy(update=recorded),
+            None if earlier.parts else drawn,  # Parts that stay change the ids, and the overlay's timing.
         )
     _tidy(earlier)
     return manifest
+
+
+def as_only_part(
+    results: Path,
+    method: str,
+    sequence: str,
+    source: Snapshot,
+    result: Result,
+    frames: Reader,
+    settings: OutputSettings,
+    threads: int = 1,
+) -> Published:
+    """What ``publish`` makes of a run that replaces all earlier ones."""
+    nothing = Earlier(results, method, sequence, None)
+    return _Publication.of_run(nothing, result, source, frames, settings, threads).clip
 
 
 def republish(
@@ -81,7 +98,7 @@ def republish(
 ) -> Manifest:
     """With other ``corrections``, whose file changes along with the results. No cache is read."""
     with drafting(results, f"{method}/{sequence}") as draft:
-        earlier = Earlier(results, method, sequence)
+        earlier = Earlier.read(results, method, sequence)
         before = earlier.manifest
         assert before
         whole, held = Whole(earlier), earlier.held
@@ -89,8 +106,7 @@ def republish(
         settings = OutputSettings.model_validate(before.outputs or guessed)
         shape = before.working_shape or working_shape(whole.footage.size, FrameSettings().resolution)
         pictures = Source(source, whole, None, shape, threads)
-        publication = _Publication(method, sequence, whole, pictures, settings, corrections)
-        manifest = publication.write(draft, earlier.camera())
+        manifest = _Publication(whole, pictures, settings, corrections).write(draft, earlier.camera())
         draft.record(corrections_file(sequence), corrections.text())
     _tidy(earlier)
     return manifest
@@ -109,20 +125,37 @@ def corrected(whole: Whole, corrections: Corrections, method: str) -> tuple[Rela
     return relabelling, failures
 
 
-@dataclass
 class _Publication:
-    method: str
-    sequence: str
-    whole: Whole
-    source: Source
-    settings: OutputSettings
-    corrections: Corrections
+    @classmethod
+    def of_run(
+        cls,
+        earlier: Earlier,
+        result: Result,
+        source: Snapshot,
+        frames: Reader,
+        settings: OutputSettings,
+        threads: int,
+    ) -> Self:
+        whole = Whole(earlier, result)
+        if max(whole.ids, default=0) > MOST_OBJECTS:
+            raise UserError(f"{source.path}: over {MOST_OBJECTS:,} objects; give this part its own results")
+        height, width = unpack_image(frames.get("image", 0)).shape[:2]
+        pictures = Source(source, whole, frames, (height, width), threads)
+        return cls(whole, pictures, settings, Corrections.read(earlier.results, earlier.sequence))
 
-    def write(self, draft: Draft, camera: np.ndarray, new: Part | None = None) -> Manifest:
-        earlier, before, settings = self.whole.earlier, self.whole.earlier.manifest, self.settings
-        relabelling, notes = self._relabelling()
-        clip = Published(self.sequence, self.whole, relabelling, self.source)
-        outputs = Outputs(draft, clip, settings)
+    def __init__(
+        self, whole: Whole, source: Source, settings: OutputSettings, corrections: Corrections
+    ) -> None:
+        self.method, self.sequence = whole.earlier.method, whole.earlier.sequence
+        self.whole, self.source, self.settings, self.corrections = whole, source, settings, corrections
+        relabelling, self.notes = self._relabelling()
+        self.clip = Published(self.sequence, whole, relabelling, source)
+
+    def write(
+        self, draft: Draft, camera: np.ndarray, new: Part | None = None, drawn: Drawn | None = None
+    ) -> Manifest:
+        clip, earlier, settings = self.clip, self.whole.earlier, self.settings
+        before, outputs = earlier.manifest, Outputs(draft, clip, settings, drawn)
         outputs.write_masks_and_tables()
         knows_camera = all(part.knows_camera for part in earlier.parts)
         answers = answer(outputs.table, clip.footage, camera if knows_camera else None, settings)
@@ -160,9 +193,9 @@ class _Publication:
             answers=answers,
             found_table=checksum(outputs.found_table),
             relabelled=outputs.relabelled,
-            corrections=self.corrections.fingerprint(),
+            corrections=self.corrections.fingerprint(self.method),
             applied=[str(each) for each in self.corrections.of_method(self.method).values()],
-            notes=notes,
+            notes=self.notes,
         )
         np.save(steps := draft.scratch / "camera.npy", camera)
         contents = outputs.found_table, outputs.relabelled and outputs.found_masks, len(camera) and steps
@@ -186,11 +219,9 @@ class _Publication:
         ]
 
 
-def _runs(positions: list[int], frames: Collection[int]) -> Iterator[tuple[int, int]]:
-    for is_among, run in groupby(range(len(positions)), frames.__contains__):
-        if is_among:
-            own = list(run)
-            yield positions[own[0]], positions[own[-1]]
+def _runs(positions: list[int], chosen: np.ndarray) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+    return [(positions[first], positions[stop - 1]) for first, stop in edges.tolist()]
 
 
 def _tidy(earlier: Earlier) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 
@@ -39,17 +40,20 @@ class Published:
         self.footage = whole.footage
         self.ids = set(relabelling.observations()) if relabelling else whole.ids
         self.kinds = relabelling.kinds if relabelling else whole.kinds
+        self.highest = max(self.ids | whole.ids, default=0)
+        """Of the ids, found or published."""
 
     def __iter__(self) -> Iterator[Frame]:
-        footage = self.footage
-        frames = zip(footage.names, footage.times, footage.positions, self.whole, strict=True)
-        for index, (name, time, position, found) in enumerate(frames):
-            objects, table = found.objects, None
-            if self._relabelling and objects:
-                ids = [region.id for region, _ in objects]
-                if (own := self._relabelling.table(time))[ids].tolist() != ids:
-                    objects, table = self._relabelling.objects(objects, time), own
-            yield Frame(index, name, time, position, objects, found, table)
+        return starmap(self.frame, enumerate(self.whole))
+
+    def frame(self, index: int, found: Mask | EarlierMask) -> Frame:
+        footage, objects, table = self.footage, found.objects, None
+        time = footage.times[index]
+        if self._relabelling and objects:
+            ids = [region.id for region, _ in objects]
+            if (own := self._relabelling.table(time))[ids].tolist() != ids:
+                objects, table = self._relabelling.objects(objects, time), own
+        return Frame(index, footage.names[index], time, footage.positions[index], objects, found, table)
 
     def occupied(self) -> Iterator[tuple[Frame, np.ndarray]]:
         """The frames that have objects, with their labels."""

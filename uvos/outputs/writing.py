@@ -11,20 +11,22 @@ from uvos.outputs import events
 from uvos.outputs.answers import Event
 from uvos.outputs.clock import clocks
 from uvos.outputs.draft import Draft, checksum, is_present
+from uvos.outputs.drawing import Drawn, MaskEncoder
+from uvos.outputs.encoding import concatenate
 from uvos.outputs.exports import WRITERS
 from uvos.outputs.exports.request import Request
 from uvos.outputs.overlay import write_overlay
 from uvos.outputs.published import Frame, Published
 from uvos.outputs.settings import Export, OutputSettings
-from uvos.outputs.storage import MOST_LOOSE_MASKS, Encoder, in_folder, in_zip
+from uvos.outputs.storage import MOST_LOOSE_MASKS, in_folder, in_zip
 from uvos.outputs.table import writing_table
 
 _OPTIONAL = {"overlay", *get_args(Export)}
 
 
 class Outputs:
-    def __init__(self, draft: Draft, clip: Published, settings: OutputSettings) -> None:
-        self._draft, self._clip, self._settings = draft, clip, settings
+    def __init__(self, draft: Draft, clip: Published, settings: OutputSettings, drawn: Drawn | None) -> None:
+        self._draft, self._clip, self._settings, self._drawn = draft, clip, settings, drawn
         self._earlier = clip.whole.earlier
         self._held = {name for kind, names in self._earlier.held.items() if kind != "png" for name in names}
         self.storage = "zip" if len(clip.footage) > MOST_LOOSE_MASKS else settings.masks
@@ -38,9 +40,8 @@ class Outputs:
 
     def write_masks_and_tables(self) -> None:
         clip, earlier = self._clip, self._earlier
-        highest = max(clip.ids | clip.whole.ids, default=0)
-        recode = (highest > MOST_PALETTE_OBJECTS) != earlier.is_deep
-        encode, encode_found = (Encoder(highest, len(clip.footage)) for _ in range(2))
+        recode = (clip.highest > MOST_PALETTE_OBJECTS) != earlier.is_deep
+        encode = self._drawn.pngs if self._drawn else MaskEncoder(clip)
         with (
             (in_zip if self.storage == "zip" else in_folder)(self._drafted(self.storage)) as store,
             in_zip(self.found_masks) as store_found,
@@ -57,12 +58,12 @@ class Outputs:
                             store(name, png)
                     elif name not in earlier.missing and earlier.mask_file(name) in earlier.files:
                         self.untouched.append(earlier.mask_file(name))
-                elif (found := frame.found.labels) is not None:
-                    store(name, png := encode(found, frame.table))
-                    if not self._was_published(frame, png):
+                elif pngs := encode(frame):
+                    store(name, pngs.published)
+                    if not self._was_published(frame, pngs.published):
                         self.changed.add(name)
                     if is_relabelled:
-                        store_found(name, encode_found(found))
+                        store_found(name, pngs.found)
                         self.relabelled = True
 
     def choose_optional(self) -> set[str]:
@@ -82,7 +83,10 @@ class Outputs:
 
     def write_optional(self, kinds: Collection[str]) -> None:
         clip, earlier = self._clip, self._earlier
-        if "overlay" in kinds:
+        if self._drawn and self._settings.overlays:
+            pieces = self._drawn.overlays()
+            concatenate(self._drafted("overlay"), pieces, clip.footage.times, clip.source.pictured)
+        elif "overlay" in kinds:
             old = None if clip.whole.result or not earlier.is_intact("overlay") else earlier.places["overlay"]
             changed = (frame for frame, name in enumerate(clip.footage.names) if name in self.changed)
             write_overlay(self._drafted("overlay"), clip, earlier.results / old if old else None, changed)

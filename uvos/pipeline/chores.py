@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 
 from uvos.io.atomic import write_text
@@ -13,7 +12,7 @@ from uvos.pipeline.summary import TABLES
 
 _KEY = "[0-9a-f]" * 12
 _PRUNABLE = (
-    f"cache/*/{_KEY}/*_{_KEY}/{_KEY}-*-*.h5",
+    f"cache/*/*/*_{_KEY}/{_KEY}-*-*.h5",
     f"cache/frames/{_KEY}/*_{_KEY}/{_KEY}.json",
     f"cache/stretches/{_KEY}/*_{_KEY}/{_KEY}.json",
     f"cache/plans/{_KEY}.json",
@@ -48,9 +47,9 @@ def prune(plan: Plan, output: Path) -> None:
     """Delete the cache files that this plan would not read."""
     videos = plan.videos.values()
     wanted = {plan.file, *map(plan.footage_file, videos)}
-    for video, variant in product(videos, plan.variants):
-        jobs = [*plan.stage_jobs(video, variant), plan.stretches_job(variant, video)]
-        wanted.update(job.output for job in jobs if job)
+    for video in videos:
+        checkpoints = (plan.stretches_job(variant, video) for variant in plan.variants)
+        wanted.update(job.output for job in (*plan.cached_jobs(video), *checkpoints) if job)
     unused = [path for pattern in _PRUNABLE for path in Path().glob(pattern) if path.as_posix() not in wanted]
     freed = sum(path.stat().st_size for path in unused)
     for path in unused:

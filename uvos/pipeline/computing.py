@@ -3,7 +3,7 @@
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from uvos.io.atomic import write_text
 from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
 from uvos.io.footage import Footage, working_shape
 from uvos.io.idle import WithIdlePictures, WithRestingObjects
+from uvos.io.locks import locked
 from uvos.pipeline import disk
 from uvos.pipeline.plan import JobId, Plan, Video
 from uvos.pipeline.progress import reporter
@@ -29,25 +30,51 @@ _ORIGINAL_HEIGHT = 1080
 
 def prepare(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     """Do whatever the job waits for and is not yet done."""
-    if job.rule == "publish" and (checkpoint := plan.stretches_job(job.key, plan.videos[job.clip])):
-        for each in plan.unfinished([checkpoint]):  # It decides which the other jobs are.
-            perform(plan, each, results, threads)
+    if job.rule == "publish":
+        make_labels(plan, job.key, plan.videos[job.clip], results, threads)
     for each in plan.unfinished(plan.waits_for(job)):
         perform(plan, each, results, threads)
+
+
+def make_labels(plan: Plan, variant: str, video: Video, results: Path, threads: int) -> None:
+    if checkpoint := plan.stretches_job(variant, video):
+        for each in plan.unfinished([checkpoint]):  # It decides which the other jobs are.
+            perform(plan, each, results, threads)
+    for each in plan.unfinished(plan.label_jobs(variant, video)):
+        perform(plan, each, results, threads)
+
+
+def perform_chain(plan: Plan, ends: Sequence[JobId], results: Path, threads: int) -> None:
+    """One range's jobs, with all that they wait for: stage by stage, and outwards from that range.
+
+    A stage reads a little of the neighbouring ranges. Whichever chain comes to one first makes it.
+    """
+    keys, start = list(plan.stages), ends[0].frames.start
+    for job in sorted(
+        plan.unfinished(ends), key=lambda job: (keys.index(job.key), abs(job.frames.start - start))
+    ):
+        with locked(results / job.lock):
+            if not plan.is_done(job):
+                perform(plan, job, results, threads)
 
 
 def perform(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     """One job, of any of a clip's rules."""
     wall, cpu = time.perf_counter(), time.process_time()
+    _make(plan, job, results, threads)
+    if job.rule == "publish":
+        disk.drop_spent(plan, job)
+    reporter(plan, job)(1)
+    _write_benchmark(results / job.benchmark, time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def _make(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     if job.is_stage:
         _compute(plan, job, results, threads)
     elif job.rule == "stretches":
         _choose_stretches(plan, job, results, threads)
     else:
         _load(f"uvos.pipeline.publishing:{job.rule}")(plan, job, results, threads)
-        disk.drop_if_unwanted(plan, plan.videos[job.clip])
-    reporter(plan, job)(1)
-    _write_benchmark(results / job.benchmark, time.perf_counter() - wall, time.process_time() - cpu)
 
 
 def _compute(plan: Plan, name: JobId, results: Path, threads: int) -> None:
@@ -81,7 +108,7 @@ def _compute(plan: Plan, name: JobId, results: Path, threads: int) -> None:
 def _choose_stretches(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     video = plan.videos[job.clip]
     margin, times = plan.settings["activity"]["margin"], read_footage(plan, video, results).times
-    found = _reader(plan, plan.waits_for(job), results, threads)
+    found = reader(plan, plan.waits_for(job), results, threads)
     active = mending(plan, results, threads, lambda: stretches.run(found, times, margin))
     disk.warn_if_short(plan, sum(map(len, active)), video.length)
     write_text(results / job.output, str([[each.start, each.stop] for each in active]))
@@ -115,7 +142,7 @@ def mending[Outcome](plan: Plan, results: Path, threads: int, work: Callable[[],
         if file.exists():  # Otherwise another job dropped it, to keep to ``cache.limit_gb``.
             print(f"uvos: note: {file.absolute()} is damaged; making it again", file=sys.stderr)
         try:  # It stays until the new one is whole, since Snakemake may be about to hand it to another job.
-            _compute(plan, JobId.making(file), results, threads)
+            _make(plan, JobId.making(file), results, threads)
         except Exception:  # This job may lack the GPU or the memory that the stage's own job will have.
             file.unlink(missing_ok=True)
             raise
@@ -129,18 +156,18 @@ def readers(plan: Plan, job: JobId, results: Path, threads: int = 1) -> dict[str
         if last and stage not in ("frames", last):
             found[stage] = CacheReader({each.frames: results / each.output for each in jobs})
             continue
-        found[stage] = active = _reader(plan, jobs, results, threads)
+        found[stage] = active = reader(plan, jobs, results, threads)
         if activity and stage == "frames":
-            idle = _reader(plan, plan.activity_jobs(activity, plan.videos[job.clip]), results, threads)
+            idle = reader(plan, plan.activity_jobs(activity, plan.videos[job.clip]), results, threads)
             found[stage] = WithIdlePictures(active, idle)
         elif activity and stage == last and jobs:
             found[stage] = WithRestingObjects(active)
     return found
 
 
-def _reader(plan: Plan, jobs: Iterable[JobId], results: Path, threads: int) -> CacheReader:
+def reader(plan: Plan, jobs: Iterable[JobId], results: Path, threads: int) -> CacheReader:
     files = {job.frames: results / job.output for job in jobs}
-    return CacheReader(files, lambda file: _compute(plan, JobId.making(file), results, threads))
+    return CacheReader(files, lambda file: _make(plan, JobId.making(file), results, threads))
 
 
 def read_footage(plan: Plan, video: Video, results: Path) -> Footage:

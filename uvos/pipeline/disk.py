@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from uvos.pipeline.plan import JobId, Plan, Video
+from uvos.pipeline.plan import JobId, Plan
 
 _DROPPABLE_BYTES, _AWAITED_BYTES, _OUTPUT_BYTES = 1_100_000, 70_000, 6000
 """For each frame at 480p: caches that can go early; those that stay until the masks are made; the outputs."""
@@ -16,6 +17,12 @@ _CHECKS = 100
 _RECORDING_FRAMES, _RECORDING_SHARE = 18_000, 1 / 40
 """So long a clip is seldom run twice, so its large caches get only this share of the limit."""
 _unchecked_bytes = float("inf")
+
+
+class _File(NamedTuple):
+    date: float
+    size: int
+    job: JobId
 
 
 def make_room(plan: Plan, job: JobId) -> None:
@@ -27,13 +34,16 @@ def make_room(plan: Plan, job: JobId) -> None:
         return
     _unchecked_bytes = 0
     files = sorted(_stage_files(plan.results))
-    excess = sum(size for _, size, _ in files) - limit
     large = {stage.name for stage in plan.stages.values() if stage.retention != "always"}
-    own = {file for *_, file in files if (made := JobId.making(file)).clip == job.clip and made.rule in large}
-    is_recording = plan.videos[job.clip].length >= _RECORDING_FRAMES
-    own_excess = is_recording * (
-        sum(size for _, size, file in files if file in own) - _RECORDING_SHARE * limit
-    )
+    if plan.videos[job.clip].length >= _RECORDING_FRAMES:
+        own = [file for file in files if file.job.clip == job.clip and file.job.rule in large]
+        dropped = _trim(plan, own, large, _RECORDING_SHARE * limit)
+        files = [file for file in files if file not in dropped]
+    _trim(plan, files, large, limit)
+
+
+def _trim(plan: Plan, files: list[_File], rules: set[str], room: float) -> set[_File]:
+    """Drops from the front those of ``rules`` that no job waits for, until the rest fit, and returns them."""
 
     @cache
     def awaited(clip: str) -> set[JobId]:
@@ -41,20 +51,26 @@ def make_room(plan: Plan, job: JobId) -> None:
         # One may be finished by now, and Snakemake about to look for its file.
         return {*unfinished, *(each for waiting in unfinished for each in plan.waits_for(waiting))}
 
-    for _, size, file in files:
-        is_over = excess > 0 or (own_excess > 0 and file in own)
-        if is_over and (made := JobId.making(file)).rule in large and made not in awaited(made.clip):
-            file.unlink(missing_ok=True)
-            excess, own_excess = excess - size, own_excess - size * (file in own)
+    excess, dropped = sum(file.size for file in files) - room, set()
+    for file in files:
+        if excess > 0 and file.job.rule in rules and file.job not in awaited(file.job.clip):
+            (plan.results / file.job.output).unlink(missing_ok=True)
+            excess -= file.size
+            dropped.add(file)
+    return dropped
 
 
-def drop_if_unwanted(plan: Plan, video: Video) -> None:
-    """With ``cache.keep: false``, a clip's stages go once every method's masks are written."""
-    if plan.settings["cache"]["keep"] or plan.forced:
+def drop_spent(plan: Plan, published: JobId) -> None:
+    """What was drawn is in the results now. With ``cache.keep: false``, all goes after the last method."""
+    if plan.forced:
         return
-    if all(plan.is_done(plan.publish_job(variant, video)) for variant in plan.variants):
-        for job in (job for variant in plan.variants for job in plan.stage_jobs(video, variant)):
-            (plan.results / job.output).unlink(missing_ok=True)
+    video = plan.videos[published.clip]
+    spent = list(plan.results.glob(f"cache/draw/{published.key}/{video.id}/*.h5"))
+    finished = all(plan.is_done(plan.publish_job(variant, video)) for variant in plan.variants)
+    if finished and not plan.settings["cache"]["keep"]:
+        spent += [plan.results / job.output for job in plan.cached_jobs(video)]
+    for file in spent:
+        file.unlink(missing_ok=True)
 
 
 def warn_if_short(plan: Plan, active: int, frames: int, longest: int | None = None) -> None:
@@ -74,9 +90,8 @@ def _limit(plan: Plan) -> float:
     return 1e9 * (plan.settings["cache"]["limit_gb"] or float("inf"))
 
 
-def _stage_files(results: Path) -> Iterator[tuple[float, int, Path]]:
-    """The date, size and path of each."""
+def _stage_files(results: Path) -> Iterator[_File]:
     for file in results.glob("cache/*/*/*/*-*-*.h5"):
         with suppress(FileNotFoundError):  # Another job is making room too.
             status = file.stat()
-            yield status.st_mtime, status.st_size, file
+            yield _File(status.st_mtime, status.st_size, JobId.making(file))

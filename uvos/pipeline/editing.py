@@ -99,7 +99,7 @@ def _changed(results: Path, name: str, method: str, arguments: argparse.Namespac
         lines = before.lines[: last - 1] + before.lines[last:]
         return Corrections(before.file, lines), f"took back {before.lines[last - 1]}"
 
-    earlier = Earlier(results, method, name)
+    earlier = Earlier.read(results, method, name)
     assert earlier.manifest
     if earlier.manifest.applied != [str(each) for each in before.of_method(method).values()]:
         raise UserError(f"{before.file}: changed by hand, so ids may have; first use `uvos edit VIDEO apply`")

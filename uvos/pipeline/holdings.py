@@ -11,7 +11,7 @@ from uvos.outputs.corrections import corrections_file
 from uvos.outputs.draft import Draft, drafting, remove_if_empty
 from uvos.outputs.manifest import Manifest, files_in, manifest_file, places, records
 from uvos.pipeline.ledger import SCORES_MANIFEST, Ledger
-from uvos.pipeline.plan import JobId, Plan, Rename
+from uvos.pipeline.plan import JobId, Plan, Rename, Video
 from uvos.pipeline.recovery import Recovery
 
 
@@ -55,10 +55,12 @@ class Holdings:
             return given or methods[0]
         raise UserError(f"{name}: has results of {', '.join(methods)}; say which method is meant")
 
-    def has(self, name: str, job: JobId) -> bool:
-        """Whether what a ``publish`` or ``score`` job made still stands."""
-        manifest = self.sequences.get(name, {}).get(job.key)
-        return bool(manifest and job.part in manifest.job_keys())
+    def has(self, video: Video, job: JobId) -> bool:
+        """Whether what a ``publish`` or ``score`` job made still stands. ``uvos edit`` keeps it standing."""
+        manifest = self.sequences.get(video.name, {}).get(job.key)
+        if not manifest or job.part not in manifest.job_keys():
+            return False
+        return manifest.corrections == video.corrections.get(job.key, "")
 
     def latest(self, name: str) -> Manifest:
         """The one that saw most of a recording that has grown."""
@@ -79,7 +81,7 @@ class Holdings:
 
     def fingerprint(self) -> str:
         """Changes whenever a summary of them would."""
-        return digest(*([name, method, manifest.job_keys()] for name, method, manifest in self))
+        return digest(*([name, method, each.job_keys(), each.corrections] for name, method, each in self))
 
     def settle(self, plan: Plan) -> None:
         """Before any job: store what was recovered, make the plan's renames, note where footage is now."""

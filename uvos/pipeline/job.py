@@ -47,18 +47,23 @@ class _Process:
         with self._reporting(name, None):
             resolve_name(_CHORES[name])(self.plan, output)
 
-    def job(self, job: JobId) -> None:
-        """With all that it waits for, where Snakemake has left that to this process."""
+    def job(self, job: JobId, ends: Sequence[str] = ()) -> None:
+        """With all that it waits for, where Snakemake has left that to this process.
+
+        A chain takes its range as far as the stages ``ends``.
+        """
         from uvos.pipeline import computing
 
-        label = f"{job.rule} of {self.plan.videos[job.clip].name}"
-        with self._reporting(label, job.clip):
-            for line in (
-                () if job.is_stage or job.rule == "stretches" else self.plan.variants[job.key].mismatches
-            ):
+        plan, place = self.plan, (Path.cwd(), self.threads)
+        jobs = [job._replace(rule=plan.stages[key].name, key=key) for key in ends] or [job]
+        with self._reporting(f"{jobs[-1].rule} of {plan.videos[job.clip].name}", job.clip):
+            for line in plan.variants[job.key].mismatches if job.rule in ("publish", "score") else ():
                 _log.warning(line)
-            computing.prepare(self.plan, job, Path.cwd(), self.threads)
-            computing.perform(self.plan, job, Path.cwd(), self.threads)
+            if ends:
+                computing.perform_chain(plan, jobs, *place)
+            else:
+                computing.prepare(plan, job, *place)
+                computing.perform(plan, job, *place)
 
     def batch(self, videos: Sequence[Video]) -> None:
         """If a clip kills the process, Snakemake's retry passes over it and does the rest."""
@@ -112,8 +117,7 @@ def main(arguments: argparse.Namespace) -> bool:
             process.batch([plan.videos[clip] for clip in arguments.clips])
             process.failures.clear()  # Its clips fail one by one, and ``summarise`` fails for them.
         else:
-            job = JobId.making(output)
-            process.job(job._replace(rule=plan.stages[job.key].name) if rule == "chain" else job)
+            process.job(JobId.making(output), arguments.ends)
     if rule in ("batch", "chain") and not process.failures:
         output.touch()
     return not process.failures
@@ -135,6 +139,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("threads", type=int, metavar="THREADS")
     parser.add_argument("--gpus", nargs="*", default=[], help="the slots, of which it takes one")
     parser.add_argument("--clips", nargs="*", default=[], help="the ids of a batch's clips")
+    parser.add_argument("--ends", nargs="*", default=[], help="the keys of a chain's last stages")
     return parser
 
 

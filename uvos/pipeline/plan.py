@@ -21,10 +21,13 @@ from uvos.stage import Retention, widened
 
 _ACTIVITY_FRAMES, _MOST_ACTIVITY_JOBS = 9000, 96
 """The most in one job of an ``activity`` stage, unless that makes too many: each reads a clip's index."""
+SPAN_RULES = ("measure", "draw")
+"""They do most of the work of ``publish`` for a long clip, a span of frames at a time."""
+_AFTER_STAGES = ("stretches", *SPAN_RULES, "publish", "score")
 
 
 class JobId(NamedTuple):
-    """Names one job. ``key`` is a stage's fingerprint or, for ``publish`` and ``score``, a variant's name."""
+    """Names one job. ``key`` is a stage's fingerprint or, from ``measure`` on, a variant's name."""
 
     rule: str
     key: str
@@ -37,21 +40,29 @@ class JobId(NamedTuple):
 
     @property
     def is_stage(self) -> bool:
-        return self.rule not in ("publish", "score", "stretches", "chain", "batch")
+        return self.rule not in (*_AFTER_STAGES, "chain", "batch")
+
+    @property
+    def has_frames(self) -> bool:
+        return self.is_stage or self.rule in SPAN_RULES
 
     @property
     def frames(self) -> range:
-        """Of a stage's job."""
         return range(*map(int, self.part.split("-")[1:]))
 
     @property
     def output(self) -> str:
-        return f"cache/{'/'.join(self)}.{'h5' if self.is_stage else 'json'}"
+        return f"cache/{'/'.join(self)}.{'h5' if self.has_frames else 'json'}"
 
     @property
     def strip(self) -> Path:
         """Where a ``publish`` job leaves the pictures of each stage, for the report."""
         return Path(self.output).with_suffix(".strip")
+
+    @property
+    def lock(self) -> str:
+        """Held by the chain that performs it."""
+        return f"cache/chain/{'/'.join(self)}.lock"
 
     @property
     def benchmark(self) -> str:
@@ -91,8 +102,8 @@ class Video(BaseModel):
     size: tuple[int, int] = (0, 0)
     truth: Snapshot | None = None
     truth_content: str = ""
-    corrections: str = ""
-    """The fingerprint of the user's."""
+    corrections: dict[str, str] = {}
+    """By variant, the fingerprint of the user's."""
     error: str = ""
     """Why it cannot be read."""
     may_skip: bool = False
@@ -122,6 +133,8 @@ class Variant(BaseModel):
     """The key of the stage that gives its labels."""
     key: str
     """Of the labels and of how they are written out."""
+    measures_key: str
+    """Of the labels and of how they are measured."""
     activity: str | None
     """The key of the stage that finds the frames that it skips."""
     stability: bool
@@ -227,7 +240,7 @@ class Plan(BaseModel):
         return self._coverages[video.id, checkpoint]
 
     def coverage_of(self, job: JobId) -> Coverage:
-        """Of a stage's job or a ``publish`` job."""
+        """Of a stage's job, or of one that publishes."""
         video, tag = self.videos[job.clip], job.part.partition("-")[0]
         if tag == video.content:
             return Coverage(tag, [range(video.length)], self.settings["cache"]["chunk"])
@@ -243,17 +256,44 @@ class Plan(BaseModel):
             jobs += self._jobs_over(self.stages[key], video, coverage, range(video.length))
         return jobs
 
+    def cached_jobs(self, video: Video) -> Iterator[JobId]:
+        """Those whose files would spare a later run some work."""
+        for variant in self.variants:
+            yield from (*self.stage_jobs(video, variant), *self.span_jobs("measure", variant, video))
+
+    def label_jobs(self, variant: str, video: Video, span: range | None = None) -> list[JobId]:
+        """Of the variant's last stage, as far as they are known: those that say what ``span`` shows."""
+        if not (coverage := self.coverage(variant, video)):
+            return []
+        frames = coverage.reaching(span) if span else range(video.length)
+        return self._jobs_over(self.last_stage(variant), video, coverage, frames)
+
+    def span_jobs(self, rule: str, variant: str, video: Video) -> list[JobId]:
+        """There are none for a clip of one span, whose ``publish`` job does it all."""
+        coverage = self.coverage(variant, video)
+        if not coverage or len(spans := coverage.spans(video.length)) < 2:
+            return []
+        measured = rule == "measure"
+        made_from = self.variants[variant].measures_key if measured else self._masks_key(variant, video)
+        tag = digest(made_from, coverage.tag)
+        return [JobId(rule, variant, video.id, f"{tag}-{span.start}-{span.stop}") for span in spans]
+
     def publish_job(self, variant: str, video: Video) -> JobId:
+        """Its name leaves out the corrections, which ``uvos edit`` applies without it."""
         checkpoint = self.stretches_job(variant, video)
         skipping = checkpoint.key + checkpoint.part if checkpoint else ""
-        key = digest(self.variants[variant].key, video.content + video.corrections + skipping)
-        return JobId("publish", variant, video.id, key)
+        return JobId(
+            "publish", variant, video.id, digest(self.variants[variant].key, video.content + skipping)
+        )
 
     def score_job(self, variant: str, video: Video) -> JobId:
-        masks, stability = self.publish_job(variant, video).part, self.variants[variant].stability
+        masks, stability = self._masks_key(variant, video), self.variants[variant].stability
         return JobId(
             "score", variant, video.id, digest(masks, video.truth_content, self.scoring_key, stability)
         )
+
+    def _masks_key(self, variant: str, video: Video) -> str:
+        return self.publish_job(variant, video).part + video.corrections.get(variant, "")
 
     def final_jobs(self, videos: Iterable[Video] | None = None) -> Iterator[JobId]:
         for video in self.videos.values() if videos is None else videos:
@@ -265,7 +305,7 @@ class Plan(BaseModel):
     # What a job reads and waits for
 
     def reads(self, job: JobId) -> dict[str, list[JobId]]:
-        """By stage name, the jobs whose files a stage's job or a ``publish`` job reads."""
+        """By stage name, the jobs whose files a stage's job reads, or one that publishes."""
         video, coverage = self.videos[job.clip], self.coverage_of(job)
         stage, span = self.stages[job.key] if job.is_stage else None, range(video.length)
         keys = stage.needs if stage else self.lineage(self.variants[job.key].last)
@@ -290,11 +330,17 @@ class Plan(BaseModel):
             return [self.publish_job(job.key, video)]
         if job.rule == "stretches":
             return self.activity_jobs(job.key, video)
+        if job.rule == "measure":
+            return self.label_jobs(job.key, video, job.frames)
+        if job.rule == "draw":
+            return [*self.label_jobs(job.key, video, job.frames), *self.span_jobs("measure", job.key, video)]
         if job.rule == "publish":
-            checkpoint, coverage = self.stretches_job(job.key, video), self.coverage(job.key, video)
-            last = self.last_stage(job.key)
-            labels = self._jobs_over(last, video, coverage, range(video.length)) if coverage else []
-            return [*filter(None, [checkpoint]), *labels]
+            spans = [each for rule in SPAN_RULES for each in self.span_jobs(rule, job.key, video)]
+            return [
+                *filter(None, [self.stretches_job(job.key, video)]),
+                *self.label_jobs(job.key, video),
+                *spans,
+            ]
         after_link = any(self.stages[key].whole_clip for key in self.lineage(job.key)[:-1])
         read = (each for jobs in self.reads(job).values() for each in jobs)
         awaited = [
@@ -316,7 +362,7 @@ class Plan(BaseModel):
 
         def turn(job: JobId) -> tuple[int, int]:
             if not job.is_stage:
-                return len(keys), ("stretches", "publish", "score").index(job.rule)
+                return len(keys), _AFTER_STAGES.index(job.rule)
             backward = self.stages[job.key].carry == "backward"
             return keys.index(job.key), -job.frames.start if backward else job.frames.start
 

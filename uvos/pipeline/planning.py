@@ -47,8 +47,10 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     if not settings.input:  # This protocol also scores objects merged, which is fair to bnn.
         dataset = datasets.Dataset("the demo clips", settings.protocol or "own", dataset.sequences)
     graph: dict[str, PlannedStage] = {}
+    measuring = contents.of_code("uvos.pipeline.publishing:measure")
     publishing = [
-        contents.of_code("uvos.pipeline.publishing:publish"),
+        measuring,
+        contents.of_code("uvos.pipeline.publishing:draw", "uvos.pipeline.publishing:publish"),
         settings.outputs.model_dump(mode="json"),
     ]
     variants = {}
@@ -59,6 +61,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
             method=method,
             last=last,
             key=digest(last, publishing),
+            measures_key=digest(last, measuring),
             activity=stages.add(activity, graph, contents).key if activity else None,
             stability=own.stability,
             mismatches=stages.mismatches(built[name], own),
@@ -70,7 +73,7 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     for video, name in zip(tqdm(videos, "counting frames", unit="clip", delay=5), names, strict=True):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
         video.name, video.id = name, f"{readable}_{digest(name)}"
-        video.corrections = corrections.fingerprint(settings.results, name)
+        video.corrections = corrections.fingerprints(settings.results, name, variants)
         try:
             _probe(video, frames, settings)
         except UserError as error:

@@ -75,7 +75,7 @@ class Tally:
 
     def _cost(self, job: JobId, video: Video) -> float:
         stage = self._plan.stages[job.key] if job.is_stage else None
-        frames = len(job.frames) if stage else video.length
+        frames = len(job.frames) if job.has_frames else video.length
         if not stage or stage.whole_clip or job.rule == "activity":
             return frames * _CHEAP_COST
         return frames * (_NETWORK_COST if stage.gpu else 1)

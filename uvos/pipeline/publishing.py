@@ -1,54 +1,85 @@
-"""The jobs that write what users get for one clip. Each leaves a receipt in the cache as its output."""
+"""The jobs that write what users get for one clip. ``publish`` and ``score`` leave a receipt in the cache.
+
+Ids are ranked over the whole clip, so a long one is measured span by span, and only then drawn.
+"""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from uvos.cues.views import VIEW_EVERY
 from uvos.errors import UserError
 from uvos.io.atomic import write_text
+from uvos.io.cache import writing
 from uvos.io.datasets import truth_files
+from uvos.outputs import drawing, measures
+from uvos.outputs import publish as publisher
+from uvos.outputs.camera import with_camera
 from uvos.outputs.manifest import Manifest, Part, Score, join, manifest_file, places
+from uvos.outputs.measures import EMPTY, Measures
+from uvos.outputs.result import Result
 from uvos.outputs.settings import OutputSettings
+from uvos.pipeline.computing import mending, read_footage, reader, readers
 from uvos.pipeline.gathering import scored_on
 from uvos.pipeline.plan import JobId, Plan
+from uvos.report.strip import save_strip
+from uvos.stage import Reader
 
-if TYPE_CHECKING:
-    from uvos.stage import Reader
+
+def measure(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    footage, span = read_footage(plan, plan.videos[job.clip], results), job.frames
+
+    def write() -> None:
+        stages = readers(plan, job, results, threads)
+        sources = stages[plan.last_stage(job.key).name], stages["frames"], footage, span
+        with writing(results / job.output) as out:
+            for field, values in with_camera(measures.measure(*sources), *sources)._asdict().items():
+                out.put(field, span.start, values)
+
+    mending(plan, results, threads, write)
+
+
+def draw(plan: Plan, job: JobId, results: Path, threads: int) -> None:
+    video, settings = plan.videos[job.clip], OutputSettings(**plan.settings["outputs"])
+    footage = read_footage(plan, video, results)
+
+    def write() -> None:
+        stages, measured = readers(plan, job, results, threads), _measures(plan, job, results, threads)
+        assert measured
+        result = Result(stages[plan.last_stage(job.key).name], footage, measured)
+        clip = publisher.as_only_part(
+            results, job.key, video.name, video.source, result, stages["frames"], settings, threads
+        )
+        with writing(results / job.output) as out, clip.source:
+            drawing.draw(out, clip, job.frames, settings.overlays)
+
+    mending(plan, results, threads, write)
 
 
 def publish(plan: Plan, job: JobId, results: Path, threads: int) -> None:
-    from uvos.activity.stretches import skipping_notes
-    from uvos.io.frames import damage_notes
-    from uvos.outputs.publish import publish as write_outputs
-    from uvos.pipeline.computing import mending, read_footage, readers
-    from uvos.report.strip import save_strip
-
     video, receipt = plan.videos[job.clip], results / job.output
     if video.error:
         raise UserError(video.error)
     footage, settings = read_footage(plan, video, results), OutputSettings(**plan.settings["outputs"])
-    jobs = [*plan.stage_jobs(video, job.key), job]
+    draws = plan.span_jobs("draw", job.key, video)
+    spans = [each.frames for each in draws]
+    jobs = [*plan.stage_jobs(video, job.key), *plan.span_jobs("measure", job.key, video), *draws, job]
+    part = Part(
+        key=job.part, footage=footage, benchmarks=[each.benchmark for each in jobs], strip=str(job.strip)
+    )
 
     def write() -> Manifest:
-        stages = readers(plan, job, results, threads)
-        tracks = stages[plan.last_stage(job.key).name]
-        save_strip(results / job.strip, stages, footage.names)
-        notes = [
-            *footage.notes,
-            *damage_notes(stages["frames"], len(footage)),
-            *skipping_notes(stages["frames"], len(footage)),
-        ]
-        part = Part(
-            key=job.part,
-            footage=footage.model_copy(update={"notes": notes}),
-            doubtful=_doubtful(tracks, footage.names),
-            benchmarks=[each.benchmark for each in jobs],
-            strip=str(job.strip),
-        )
-        return write_outputs(
-            results, job.key, video.name, video.source, part, tracks, stages["frames"], settings, threads
+        stages, measured = readers(plan, job, results, threads), _measures(plan, job, results, threads)
+        shown = _telling_span(measured, spans) if measured else range(len(footage))
+        later = {name: _From(shown.start, stage) for name, stage in stages.items()}
+        save_strip(results / job.strip, later, footage.names[shown.start : shown.stop])
+        sources = stages[plan.last_stage(job.key).name], stages["frames"]
+        drawn = drawing.Drawn(reader(plan, draws, results, threads), spans) if draws else None
+        return publisher.publish(
+            results, job.key, video.name, video.source, part, *sources, settings, threads, measured, drawn
         )
 
     manifest = mending(plan, results, threads, write)
@@ -87,12 +118,31 @@ def score(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     write_text(results / job.output, "{}")
 
 
-def _doubtful(tracks: Reader, names: list[str]) -> list[tuple[str, float]]:
-    """For each track that the method saw but did not believe, its likeliest frame and how likely."""
-    best: dict[int, tuple[str, float]] = {}
-    for frame, name in enumerate(names):
-        if "doubtful" in tracks.fields(frame):
-            for track, probability in tracks.get("doubtful", frame).tolist():
-                if probability > best.get(int(track), ("", -1))[1]:
-                    best[int(track)] = name, probability
-    return list(best.values())
+def _measures(plan: Plan, job: JobId, results: Path, threads: int) -> Measures | None:
+    """Of the whole clip, if it was measured by span."""
+    jobs = plan.span_jobs("measure", job.key, plan.videos[job.clip])
+    stored = reader(plan, jobs, results, threads)
+    spans = [Measures(*(stored.get(field, each.frames.start) for field in Measures._fields)) for each in jobs]
+    return Measures.join(spans) if spans else None
+
+
+def _telling_span(measured: Measures, spans: list[range]) -> range:
+    """For the report's strip: the last that has objects, since the caches of earlier ones may be dropped."""
+    occupied = np.flatnonzero(measured.origins != EMPTY)
+    span = next(each for each in spans if (int(occupied[-1]) if len(occupied) else 0) in each)
+    views = np.flatnonzero(measured.pictured[: span.start + 1 : VIEW_EVERY])
+    return range(VIEW_EVERY * int(views[-1]), span.stop)
+
+
+@dataclass
+class _From:
+    """A stage, as if the clip began at ``start``."""
+
+    start: int
+    stage: Reader
+
+    def get(self, field: str, frame: int) -> np.ndarray:
+        return self.stage.get(field, self.start + frame)
+
+    def fields(self, frame: int) -> list[str]:
+        return self.stage.fields(self.start + frame)

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from uvos.errors import UserError
 from uvos.io.footage import working_shape
 from uvos.pipeline import batches
-from uvos.pipeline.plan import JobId, Plan, PlannedStage, Video, model_file
+from uvos.pipeline.plan import SPAN_RULES, JobId, Plan, PlannedStage, Video, model_file
 from uvos.settings import Settings
 
 _MOST_THREADS = 8
@@ -34,7 +34,8 @@ class Request:
     """The rules of ``--forcerun``."""
     by_rule: bool
     """Whether it picks jobs by their rules' names, so that each stage must be a job of its own."""
-    silent: bool = False
+    tuned: frozenset[str] = frozenset()
+    """The rules of ``--set-resources`` and ``--set-threads``."""
 
 
 class Schedule:
@@ -46,7 +47,7 @@ class Schedule:
     def __init__(self, plan: Plan, settings: Settings, request: Request) -> None:
         self.plan, self.settings, self.request = plan, settings, request
         self._turns = cache(self._count_turns)
-        self._shares_processes = request.executes and not (request.on_cluster or request.by_rule)
+        self._shares_processes = request.executes and not request.by_rule
 
     # Inputs
 
@@ -66,7 +67,9 @@ class Schedule:
         follows = {stage.name: set[str]() for stage in stages.values()}
         for stage in stages.values():
             follows[stage.name] |= {stages[need].name for need in stage.needs}
-        follows |= {"stretches": {"activity"}, "publish": {*follows, "stretches"}, "score": {"publish"}}
+        follows["stretches"] = {"activity"}
+        for rule in (*SPAN_RULES, "publish", "score"):
+            follows[rule] = set(follows)
         follows["models"] = {"download_model"}
         while more := {rule for rule, needs in follows.items() if needs & stale} - stale:
             stale |= more
@@ -83,19 +86,31 @@ class Schedule:
         jobs = plan.waits_for(job)
         if (self.request.lists_all or self.request.forced) and job.is_stage:
             jobs += [each for read in plan.reads(job).values() for each in read]
-        gathers = not job.is_stage or plan.stages[job.key].whole_clip
         for each in jobs:
-            chained = gathers and self._is_chained(each) and not plan.is_done(each)
-            found.setdefault(each.rule, []).append((each._replace(rule="chain") if chained else each).output)
+            found.setdefault(each.rule, []).append(self._standing_for(each))
         if job.is_stage:
             found["models"] = self.model_inputs([plan.stages[job.key]])
         return {rule: self.wanted(files) for rule, files in found.items()}
 
     def chain_inputs(self, chain: JobId) -> list[str]:
-        """The jobs over the whole clip that its stages rest on, and their models."""
-        jobs = self.plan.unfinished([chain._replace(rule=self.plan.stages[chain.key].name)])
-        linking = [job.output for job in jobs if self.plan.stages[job.key].whole_clip]
-        return linking + self.model_inputs(self.stages_of(chain))
+        """What its stages wait for from other jobs, for its own range and for what they read beside it."""
+        plan, own = self.plan, self.stages_of(chain)
+        waiting, seen, others = self._ends(chain), set[JobId](), []
+        while waiting:
+            if (job := waiting.pop()) not in seen and not plan.is_done(job):
+                seen.add(job)
+                if any(job.key == stage.key for stage in own):
+                    waiting += plan.waits_for(job)
+                else:
+                    others.append(self._standing_for(job))
+        return self.wanted(others) + self.model_inputs(own)
+
+    def _standing_for(self, job: JobId) -> str:
+        """Its file, or the receipt of the chain that will make that."""
+        if not job.is_stage or self.plan.is_done(job) or len(chained := self._chain_of(job)) < 2:
+            return job.output
+        chain = job._replace(rule="chain", key=chained[-1].key)
+        return job.output if all(map(self.plan.is_done, self._ends(chain))) else chain.output
 
     def model_inputs(self, stages: Iterable[PlannedStage]) -> list[str]:
         return self.wanted(model_file(model) for stage in stages for model in stage.models)
@@ -104,15 +119,44 @@ class Schedule:
 
     @cached_property
     def batches(self) -> dict[str, list[Video]]:
-        videos = self._unfinished if self._shares_processes else []
+        videos = self._unfinished if self._shares_processes and not self.request.on_cluster else []
         return batches.pack(videos, self.request.cores, self.settings.cache.chunk)
 
-    def _is_chained(self, job: JobId) -> bool:
-        """Its stretch is one range. Not with several methods, whose chains would repeat what they share."""
-        if not (self._shares_processes and job.is_stage and len(self.plan.variants) == 1):
-            return False
-        stage = self.plan.stages[job.key]
-        return bool(stage.needs) and not stage.whole_clip and self._is_whole_stretch(job)
+    def chain_ends(self, chain: JobId) -> list[str]:
+        return [job.key for job in self._ends(chain)]
+
+    def _ends(self, chain: JobId) -> list[JobId]:
+        """Its jobs that none of its others waits for."""
+        own = self.stages_of(chain)
+        needed = {need for stage in own for need in stage.needs}
+        return [chain._replace(rule=each.name, key=each.key) for each in own if each.key not in needed]
+
+    def _chain_of(self, job: JobId) -> list[PlannedStage]:
+        """The stages that take the job's range in one process, if it has company.
+
+        On a workstation that saves a short stretch its start-ups. On a cluster it saves a long one its
+        submissions, and a short one has ``group``. Several methods' chains would overlap, so they have none.
+        """
+        plan, on_cluster = self.plan, self.request.on_cluster
+        (variant, *others) = plan.variants.values()
+        keys = plan.lineage(variant.last)
+        if others or not self._shares_processes or job.key not in keys:
+            return []
+        if self._is_whole_stretch(job) == on_cluster:
+            return []
+        apart = self._linking | self._singled_out if on_cluster else self._linking
+        turns = {key: self._turns(key, apart, on_cluster) for key in keys if key not in apart}
+        return [plan.stages[key] for key in turns if turns[key] == turns.get(job.key)]
+
+    @cached_property
+    def _linking(self) -> frozenset[str]:
+        return frozenset(key for key, stage in self.plan.stages.items() if stage.whole_clip)
+
+    @cached_property
+    def _singled_out(self) -> frozenset[str]:
+        """The stages whose ranges must wait for each other, and those that the user gave resources."""
+        stages = self.plan.stages.items()
+        return frozenset(key for key, stage in stages if stage.carry or stage.name in self.request.tuned)
 
     def _is_whole_stretch(self, job: JobId) -> bool:
         return self.plan.coverage_of(job).stretch_at(job.frames.start) == job.frames
@@ -121,8 +165,9 @@ class Schedule:
         """Those that the job may run."""
         if job.rule == "batch":
             return list(self.plan.stages.values())
-        keys = self.plan.lineage(job.key) if job.rule == "chain" else [job.key] * job.is_stage
-        return [self.plan.stages[key] for key in keys]
+        if job.rule == "chain":
+            return self._chain_of(job._replace(rule=self.plan.stages[job.key].name))
+        return [self.plan.stages[job.key]] if job.is_stage else []
 
     # Resources
 
@@ -133,6 +178,8 @@ class Schedule:
         abreast = len(self._unfinished)
         if job.rule == "activity":
             abreast = max(abreast, len(self.plan.activity_jobs(job.key, self.plan.videos[job.clip])))
+        elif job.rule in SPAN_RULES:
+            abreast = max(abreast, len(self.plan.span_jobs(job.rule, job.key, self.plan.videos[job.clip])))
         elif job.rule == "chain" or job.is_stage:
             stage = self.plan.stages[job.key]
             if not (stage.carry or stage.whole_clip):
@@ -157,18 +204,16 @@ class Schedule:
         return asked if self.request.on_cluster else asked // 2
 
     def minutes(self, job: JobId) -> int:
-        video, stage = self.plan.videos[job.clip], self.plan.stages[job.key] if job.is_stage else None
-        frames = len(job.frames) if stage else video.length
-        if stage and stage.needs and not stage.whole_clip:
-            seconds = (20 if stage.gpu and not self._on_gpu(stage) else 2) * self._working_scale(video.size)
-        else:
-            seconds = 0.2 + 0.05 * video.size[0] * video.size[1] / _PIXELS_AT_480P
+        video = self.plan.videos[job.clip]
+        frames = len(job.frames) if job.has_frames or job.rule == "chain" else video.length
+        stages: list[PlannedStage | None] = [*self.stages_of(job)] or [None]
+        seconds = sum(self._seconds(stage, video) for stage in stages)
         return 5 + min(_LONGEST_MINUTES, round(frames * seconds / 60))
 
     def group(self, job: JobId) -> str | None:
         """A short stretch's consecutive stages share a submission for as long as they agree on taking a GPU.
 
-        In a long one each range needs its neighbours' results, so grouped they could not spread out.
+        In a long one each range needs its neighbours' results, so a group would take in all: see ``chain``.
         """
         video = self.plan.videos[job.clip]
         if not self.request.on_cluster or job.rule in ("activity", "stretches"):
@@ -178,20 +223,23 @@ class Schedule:
         if is_whole and (video.may_skip or not 0 < video.length <= self.settings.cache.chunk):
             return None
         if not job.is_stage:
-            turns = self._turns(self.plan.variants[job.key].last, False)
+            turns = self._turns(self.plan.variants[job.key].last, frozenset(), True)
             turns += turns % 2
         elif self._is_whole_stretch(job):
-            turns = self._turns(job.key, video.may_skip)
+            turns = self._turns(job.key, self._linking if video.may_skip else frozenset(), True)
         else:
             return None
         return f"{'gpu' if turns % 2 else 'cpu'}{turns // 2}"
 
-    def _count_turns(self, key: str, linked_apart: bool) -> int:
-        """Even without a GPU, odd with one, and never less than for a stage that it needs."""
+    def _count_turns(self, key: str, apart: frozenset[str], by_device: bool) -> int:
+        """Never less than for a stage that it needs, and more if it is ``apart``.
+
+        ``by_device``, it is odd with a GPU and even without.
+        """
         stage = self.plan.stages[key]
-        turns = max((self._turns(need, linked_apart) for need in stage.needs), default=0)
-        turns += 2 * (linked_apart and stage.whole_clip)
-        return turns + (turns % 2 != self._on_gpu(stage))
+        turns = max((self._turns(need, apart, by_device) for need in stage.needs), default=0)
+        turns += 2 * (key in apart)
+        return turns + (by_device and turns % 2 != self._on_gpu(stage))
 
     def _on_gpu(self, stage: PlannedStage) -> bool:
         return stage.gpu and self.settings.device != "cpu"
@@ -202,6 +250,12 @@ class Schedule:
         if stage and stage.needs:
             return round((4000 if stage.gpu else 2000) * self._working_scale(video.size) ** 0.5) + index
         return (3000 if stage and stage.models else 1000) + video.size[0] * video.size[1] // 5000 + index
+
+    def _seconds(self, stage: PlannedStage | None, video: Video) -> float:
+        """For a frame."""
+        if stage and stage.needs and not stage.whole_clip:
+            return (20 if stage.gpu and not self._on_gpu(stage) else 2) * self._working_scale(video.size)
+        return 0.2 + 0.05 * video.size[0] * video.size[1] / _PIXELS_AT_480P
 
     def _working_scale(self, size: tuple[int, int]) -> float:
         if not all(size):  # It cannot be read.

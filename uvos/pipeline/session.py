@@ -28,6 +28,8 @@ from uvos.pipeline.training import plan_training
 from uvos.settings import Settings, parse
 
 _PLAN = "UVOS_PLAN"
+SUBMITTED = _PLAN in os.environ
+"""Whether this Snakemake runs a job on a cluster's node, for another that has made the plan."""
 _APART = {"train", "download"}
 """The targets that look at no clip."""
 _SHARED_RECEIPTS = ("cache/batch", "cache/chain")
@@ -37,18 +39,18 @@ _LOCKS = ExitStack()
 """Never closed: the system frees them when this process ends."""
 
 
-def read_settings(config: Mapping[str, Any], remote: bool) -> Settings:
-    """A job on a cluster (``remote``) takes those of the run that submitted it."""
+def read_settings(config: Mapping[str, Any]) -> Settings:
+    """A job on a cluster takes those of the run that submitted it."""
     with exiting_in_one_line():
-        return parse(_submitted_plan().settings if remote else config)
+        return parse(_submitted_plan().settings if SUBMITTED else config)
 
 
-def open_run(settings: Settings, request: Request, remote: bool) -> Schedule:
+def open_run(settings: Settings, request: Request) -> Schedule:
     """Exits with one line if the settings, the input or the results folder will not do.
 
     A job on a cluster reads the plan of the run that submitted it, and looks at no clip.
     """
-    if remote:
+    if SUBMITTED:
         return Schedule(_submitted_plan(), settings, request)
     with exiting_in_one_line():
         targets = request.targets
@@ -66,7 +68,7 @@ def open_run(settings: Settings, request: Request, remote: bool) -> Schedule:
             plan.models += training.models
         if request.executes and targets != {"prune"}:
             atexit.register(_show_summary, plan)
-            if request.silent:
+            if "UVOS_SILENT" in os.environ:
                 atexit.register(_tell_if_unfinished, plan)
         return Schedule(plan, settings, request)
 
@@ -185,9 +187,9 @@ def _forget_missing_results(plan: Plan, holdings: Holdings) -> None:
     """Receipts stand for results that Snakemake does not know of. If one is gone, its receipt goes."""
     results = holdings.results
     for job in plan.final_jobs():
-        name, receipt = plan.videos[job.clip].name, results / job.output
+        video, receipt = plan.videos[job.clip], results / job.output
         if receipt.exists() and not (
-            holdings.has(name, job) and (job.rule == "score" or is_published(results, job.key, name))
+            holdings.has(video, job) and (job.rule == "score" or is_published(results, job.key, video.name))
         ):
             receipt.unlink()
     ledger = holdings.ledger

@@ -8,8 +8,11 @@ second. Run it on an idle machine. It prints Markdown tables, and exits with sta
 
 import argparse
 import shutil
+import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -35,6 +38,7 @@ CASES = {
 """Minutes and visits."""
 LEAST_RATIOS = {"10 idle minutes": 2, "15 minutes, one visit": 1}
 MOST_GIGABYTES, MOST_PLANNING_SECONDS = 2, 30
+SAMPLING_SECONDS = 5
 
 
 def write_piece(path: Path, visit: bool, size: tuple[int, int] = SIZE) -> Path:
@@ -81,6 +85,27 @@ def recording(scratch: Path, minutes: int, visits: int) -> Path:
     return join(scratch / f"{minutes}-{visits}.mp4", pieces)
 
 
+@contextmanager
+def disk_use(folder: Path) -> Iterator[list[float]]:
+    """Gigabytes, every few seconds and at the end. Dropped caches may put the peak earlier."""
+    sizes, over = list[float](), threading.Event()
+
+    def sample() -> None:
+        kibibytes = subprocess.run(["du", "-sk", folder], capture_output=True, check=False).stdout.split()[:1]
+        sizes.extend(1024 * int(each) / 1e9 for each in kibibytes)
+
+    def follow() -> None:
+        while not over.wait(SAMPLING_SECONDS):
+            sample()
+
+    threading.Thread(target=follow, daemon=True).start()
+    try:
+        yield sizes
+    finally:
+        over.set()
+    sample()
+
+
 def measure(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, float, bool]]:
     """Prints a row for each case, and yields each target with what was measured and whether it is met."""
 
@@ -90,11 +115,9 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str,
     for name in filter(wanted, CASES):
         video, results = recording(scratch, *CASES[name]), scratch / "results"
         frames = CASES[name][0] * 60 * RATE
-        ours = timed(name, frames, [*UVOS, "run", video, "--results", results])
-        # Under cache.limit_gb nothing is dropped, so the folder is largest at the end.
-        gigabytes = (
-            sum(512 * path.stat().st_blocks / path.stat().st_nlink for path in results.rglob("*")) / 1e9
-        )
+        with disk_use(results) as sizes:
+            ours = timed(name, frames, [*UVOS, "run", video, "--results", results])
+        gigabytes = max(sizes)
         shutil.rmtree(results)
         theirs = None
         if arguments.dvr_scan and name in LEAST_RATIOS:

@@ -17,7 +17,8 @@ from tests.io.samples import encode, read_all
 from tests.pipeline import checkout
 from tests.pipeline.checkout import Checkout, read_masks, sliding_square, videos, write_frames
 from uvos.activity.watching import OFFSETS
-from uvos.pipeline import disk
+from uvos.errors import UserError
+from uvos.pipeline import disk, publishing
 from uvos.pipeline.coverage import Coverage
 from uvos.pipeline.planning import make_plan
 from uvos.settings import parse
@@ -131,6 +132,16 @@ def test_a_correction_is_not_made_again_though_the_caches_are_gone(run):
     assert run.pending(**CONFIG) == ["summary"]
     (results / "corrections/yard.txt").unlink()
     assert "publish:yard" in run.pending(**CONFIG)
+
+
+def test_spans_are_not_drawn_with_corrections_that_changed_during_the_run(run):
+    config = {"input": run.root / "input/yard.mp4", "results": run.root / "results", "cache": {"chunk": 2}}
+    plan = make_plan(parse(config, {"activity": {"skip": False}}))
+    (video,) = plan.videos.values()
+    (plan.results / "corrections").mkdir()
+    (plan.results / "corrections/yard.txt").write_text("fusion drop 0@0,0,2,2\n")
+    with pytest.raises(UserError, match="txt: changed during the run"):
+        publishing.draw(plan, plan.span_jobs("draw", "fusion", video)[0], plan.results, 1)
 
 
 KILLER = """

@@ -15,7 +15,8 @@ _DROPPABLE_BYTES, _AWAITED_BYTES, _OUTPUT_BYTES = 1_100_000, 70_000, 6000
 _CHECKS = 100
 """A process sizes up the cache at its start, and whenever it may have written this fraction of the limit."""
 _RECORDING_FRAMES, _RECORDING_SHARE = 18_000, 1 / 40
-"""So long a clip is seldom run twice, so its large caches get only this share of the limit."""
+"""So long a clip is seldom run twice, so its large caches get only this share of the limit. With all of it,
+an hour in which little moves would take ten times the room of its results."""
 _unchecked_bytes = float("inf")
 
 

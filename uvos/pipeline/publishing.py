@@ -18,6 +18,7 @@ from uvos.io.datasets import truth_files
 from uvos.outputs import drawing, measures
 from uvos.outputs import publish as publisher
 from uvos.outputs.camera import with_camera
+from uvos.outputs.corrections import corrections_file, fingerprints
 from uvos.outputs.manifest import Manifest, Part, Score, join, manifest_file, places
 from uvos.outputs.measures import EMPTY, Measures
 from uvos.outputs.result import Result
@@ -45,6 +46,7 @@ def measure(plan: Plan, job: JobId, results: Path, threads: int) -> None:
 def draw(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     video, settings = plan.videos[job.clip], OutputSettings(**plan.settings["outputs"])
     footage = read_footage(plan, video, results)
+    _check_corrections(plan, job, results)
 
     def write() -> None:
         stages, measured = readers(plan, job, results, threads), _measures(plan, job, results, threads)
@@ -78,6 +80,8 @@ def publish(plan: Plan, job: JobId, results: Path, threads: int) -> None:
         save_strip(results / job.strip, later, footage.names[shown.start : shown.stop])
         sources = stages[plan.last_stage(job.key).name], stages["frames"]
         drawn = drawing.Drawn(reader(plan, draws, results, threads), spans) if draws else None
+        if drawn:
+            _check_corrections(plan, job, results)
         return publisher.publish(
             results, job.key, video.name, video.source, part, *sources, settings, threads, measured, drawn
         )
@@ -124,6 +128,14 @@ def _measures(plan: Plan, job: JobId, results: Path, threads: int) -> Measures |
     stored = reader(plan, jobs, results, threads)
     spans = [Measures(*(stored.get(field, each.frames.start) for field in Measures._fields)) for each in jobs]
     return Measures.join(spans) if spans else None
+
+
+def _check_corrections(plan: Plan, job: JobId, results: Path) -> None:
+    """All of a clip's spans must be drawn with those that their files' names vouch for."""
+    video = plan.videos[job.clip]
+    if fingerprints(results, video.name, plan.variants) != video.corrections:
+        file = results / corrections_file(video.name)
+        raise UserError(f"{file}: changed during the run; run the same command again")
 
 
 def _telling_span(measured: Measures, spans: list[range]) -> range:

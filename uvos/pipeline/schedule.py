@@ -138,7 +138,7 @@ class Schedule:
         submissions, and a short one has ``group``. Several methods' chains would overlap, so they have none.
         """
         plan, on_cluster = self.plan, self.request.on_cluster
-        (variant, *others) = plan.variants.values()
+        variant, *others = plan.variants.values()
         keys = plan.lineage(variant.last)
         if others or not self._shares_processes or job.key not in keys:
             return []

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.clips import WEIGHTS
+from tests.fusion.scenarios import gravel, with_beetles
 from uvos.activity import stretches
 from uvos.activity.stretches import State
 from uvos.activity.watching import watch
@@ -91,6 +92,12 @@ def test_a_clock_and_rain_are_idle_and_soon_familiar(tmp_path, network):
 )
 def test_what_is_easy_to_miss_is_active(tmp_path, network, actor, size):
     assert states(rendered([actor], 2 * RATE, size=size), tmp_path, network) == ".#"
+
+
+def test_a_small_animal_on_gravel_is_active(tmp_path, network):
+    ground = gravel()
+    pictures = (with_beetles(ground, [(500 + 3 * t, 400)] * (t >= 3 * RATE)) for t in range(4 * RATE))
+    assert states(pictures, tmp_path, network) == "...#"
 
 
 def test_a_moving_camera_is_active_whatever_it_shows(tmp_path):

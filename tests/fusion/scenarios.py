@@ -1,5 +1,8 @@
 """Generated clips with exact masks, one for each thing that the memory must get right."""
 
+import cv2
+import numpy as np
+
 from uvos.demo.scene import Actor, Camera, Scene, line
 
 SIZE = (270, 480)
@@ -89,3 +92,18 @@ STILL = {
     "pan": _scene(_PARKED, 7, Camera(pan=(0.012, 0.002))),
     "zoom": _scene(_PARKED, 7, Camera(zoom=1.02)),
 }
+
+
+def gravel():
+    """1080p."""
+    stones = np.random.default_rng(0).normal((130, 120, 100), 8, (90, 160, 3))
+    stones += np.random.default_rng(1).normal(0, 35, (90, 160, 1))
+    return cv2.resize(stones.clip(0, 255).astype(np.uint8), (1920, 1080), interpolation=cv2.INTER_CUBIC)
+
+
+def with_beetles(ground, places):
+    """Each is 20 pixels long."""
+    frame = ground.copy()
+    for place in places:
+        cv2.ellipse(frame, place, (10, 6), 0, 0, 360, (60, 45, 40), -1)
+    return frame

@@ -11,6 +11,7 @@ from uvos.cues.fields import flows_around
 from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.cues.views import VIEW_EVERY
+from uvos.fusion.close_ups import SpeckFinder
 from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.stages import MotionSettings
@@ -41,8 +42,10 @@ def run(job: Job, settings: MotionSettings) -> None:
         patches = patches_of(outputs.moving, devices.tensor(np.stack([each.features for each in inputs])))
         return zip(zip(logits, outputs.embedding, strict=True), patches, strict=True)
 
+    with_specks = SpeckFinder(job, network)
     for frame, (alone, embedding), correction in pooled(job, judge, settings.pooling):
         logits = devices.array(torch.stack([alone[0] + correction, *alone[1:]]))
+        logits[0] = with_specks(frame, logits[0])
         job.out.put("logits", frame, quantised(logits, LOGIT_STEP))
         job.out.put("embedding", frame, quantised(devices.array(embedding.permute(1, 2, 0)), EMBEDDING_STEP))
         if frame % VIEW_EVERY == 0:

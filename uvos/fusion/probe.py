@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -10,10 +11,12 @@ import numpy as np
 from uvos import weights
 from uvos.activity.watching import Doubt
 from uvos.cues import dis
-from uvos.cues.background import changes, scan_shape
+from uvos.cues.background import Background, scan_shape
 from uvos.cues.features import Backbone
 from uvos.cues.settings import FeatureSettings
+from uvos.fusion.close_ups import CloseUps
 from uvos.fusion.network import MotionNetwork, prepare
+from uvos.fusion.specks import find_specks, sets_off
 from uvos.io.frames import resize, resize_labels
 from uvos.nn import devices
 
@@ -28,17 +31,31 @@ _REACHES = ((1, 3), (3, 8))
 class MotionProbe:
     def __init__(self, features: FeatureSettings, network: Path) -> None:
         self._backbone, self._network = Backbone(features), weights.load(MotionNetwork(), network)
+        self._close_ups = CloseUps(self._network)
 
     def __call__(self, doubt: Doubt) -> bool:
         return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))
 
     def logits(self, doubt: Doubt) -> Iterator[float]:
-        """The greatest near the change, for each of ``_REACHES``."""
+        """That of each speck that travels; then the greatest near the change, for each of ``_REACHES``."""
         picture, grey = doubt.pictures[0], dis.halved_grey(doubt.pictures[0])
         flow = cache(lambda offset: dis.dense_inverse_search(grey, dis.halved_grey(doubt.pictures[offset])))
         seen, shape = [*doubt.history, picture], scan_shape(picture.shape)
-        [change] = changes(lambda index: resize(seen[index], shape), [len(seen) - 1], range(len(seen)))
+        background = Background(lambda index: resize(seen[index], shape), len(seen) - 1, range(len(seen)))
+        change = background.change(resize(picture, shape))
         near = cv2.dilate(doubt.changed, np.ones((_VICINITY, _VICINITY), np.uint8))
+
+        @cache
+        def specks(offset: int) -> np.ndarray:
+            return find_specks(background.change(resize(doubt.pictures[offset], shape))).centres
+
+        for centre in specks(0):
+            if resize_labels(near, shape)[*centre[::-1].astype(int)] and any(
+                sets_off(centre, {offset: specks(sign * offset) for offset in reach})
+                for sign, reach in product((1, -1), _REACHES)
+            ):
+                sides = [[doubt.pictures[sign * offset] for offset in _REACHES[0]] for sign in (-1, 1)]
+                yield self._close_ups.logit(centre, change, picture, sides)
         with devices.inference():
             [features] = self._backbone([picture])
         for reach in _REACHES:

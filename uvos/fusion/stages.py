@@ -17,6 +17,8 @@ from uvos.tracking.settings import UNKNOWN, ObjectSettings, link_stage
 Quality = Literal["fast", "balanced", "best"]
 LINES_REACH = 16
 """Frames each way over which an object must keep its lines."""
+SPECK_REACH = 12
+"""Frames each way over which a speck must travel."""
 _PROBE_REACH = 8
 """Frames each way that the search for idle footage sees."""
 
@@ -107,7 +109,10 @@ def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -
         "uvos.fusion.motion:run",
         settings.motion,
         (cues.frames, cues.scan, cues.flow, features),
-        overlap=settings.motion.reach * LONGEST_STRIDE + settings.motion.pooling,
+        overlap=max(
+            settings.motion.reach * LONGEST_STRIDE + settings.motion.pooling, SPECK_REACH + LONGEST_STRIDE
+        ),
+        models=features.models,
         weights={"fusion": weights["fusion"]},
         gpu=True,
         retention="while_needed",

@@ -48,6 +48,21 @@ def test_the_next_in_line_is_another_object():
     assert successor(track(0, (0.2, 0)), track(20, (0.1, 0))) is None
 
 
+def test_what_enters_where_a_smaller_thing_left_is_another_object():
+    def at_a_corner(first, side, order):
+        """A square that slides into view, or with the ``order`` reversed out of it."""
+        rows = track(first, (0, 0), (0, 0), length=60).rows
+        rows["high"] = 0.003 * np.arange(1, 61)[::order, None]
+        rows["low"] = (rows["high"] - side).clip(0)
+        rows["centre"], rows["area"] = (rows["low"] + rows["high"]) / 2, (rows["high"] - rows["low"]).prod(1)
+        rows["clipped"] = rows["low"][:, 0] == 0
+        return Track(rows, PLAIN)
+
+    small, again, large = at_a_corner(0, 0.04, -1), at_a_corner(62, 0.04, 1), at_a_corner(62, 0.16, 1)
+    assert successor(small, again) is again
+    assert successor(small, large) is None
+
+
 def test_a_track_joins_something_at_rest_only_where_it_stopped():
     parked, beside = (track(7, (0.06, y), (0, 0), logit=-1) for y in (0, 0.06))
     assert successor(track(0, (0, 0)), parked) is parked

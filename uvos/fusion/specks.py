@@ -70,7 +70,7 @@ def travels(path: np.ndarray, lasting: bool) -> bool:
 
 
 def sets_off(centre: np.ndarray, later: Mapping[int, np.ndarray]) -> bool:
-    """Whether a speck in a fixed view travels, given two other frames' centres by their distance in frames."""
+    """Whether a speck in a fixed view travels, given the centres in two frames so many frames away."""
     path = [centre]
     for frames, others in later.items():
         distances = np.hypot(*(others - path[-1]).T)

@@ -22,6 +22,8 @@ _PER_SETBACK = 8
 """The logit that a link loses for each size by which it leads back against the course of both tracks."""
 _JITTER, _SWERVE, _DRIFT = 0.3, 0.25, 0.02
 """The spread of a position: in sizes; in distances travelled; and in sizes for each frame."""
+_USUAL_GROWTH, _PER_GROWTH = 0.3, 2
+"""The log of the ratio between two views' areas; and the logit lost for each unit more, plus its square."""
 _USUAL_LIKENESS, _PER_LIKENESS = 0.75, 10
 _PER_FRAME = 0.01
 """The logit that a link loses for each frame, at the usual rate, that it spans."""
@@ -52,7 +54,8 @@ def _geometry(tail: End, heads: End, worth: float) -> np.ndarray:
         size * (_JITTER + _DRIFT * worth * frames + (tail.alone & heads.alone)) + _SWERVE * speed * frames
     )
     logits = _PRIOR - 3 * np.log1p((error / spread) ** 2 / 2) - 1.2 * np.log(spread / (_JITTER * size))
-    logits -= 2 * (np.abs(np.log(heads.area / tail.area)) - 0.3).clip(0) + _PER_FRAME * worth * gap
+    growth = (np.abs(np.log(heads.unclipped_area / tail.unclipped_area)) - _USUAL_GROWTH).clip(0)
+    logits -= growth * (_PER_GROWTH + growth) + _PER_FRAME * worth * gap
     turn = np.hypot(*(heads.velocity - tail.velocity).T) / (2 * speed + _DRIFT * size)
     logits -= _TURN * turn * np.exp(-worth * frames / _TURN_FRAMES)
     # What leaves at one side and enters at the other, on the same course, is the next in line.

@@ -26,13 +26,14 @@ from uvos.tracking.appearance import CHANNELS, describe, likeness
 _POINTS = 32
 MEASURES = np.dtype(
     [(name, np.float32, 2) for name in ("centre", "low", "high", "velocity", "pan")]
-    + [(name, np.float32) for name in ("area", "logit", "pace", "lag")]
+    + [(name, np.float32) for name in ("area", "logit", "pace", "lag", "clipped")]
     + [("covariance", np.float32, (2, 2)), ("points", np.float32, (_POINTS, 2))]
 )
 """x and y are in units of the root of the frame's area. ``low`` and ``high`` are the corners of the box,
 ``velocity`` is the flow of the detection and ``pan`` that of the scene, ``logit`` is that of motion, and
 ``points`` are an even sample of its cells. ``pace`` is the speed over the scene of its fastest fifth, and
-``lag`` is the log of how much faster some other mover is that has at least half its size."""
+``lag`` is the log of how much faster some other mover is that has at least half its size. ``clipped`` is 1
+where it touches the frame's edge."""
 
 _LEAST_OVERLAP = 0.25
 """Of the smaller of two detections in consecutive frames."""
@@ -71,7 +72,9 @@ def _measure(mask: np.ndarray, flow_back: np.ndarray, pan: np.ndarray, logit: fl
     covariance = np.cov(cells.T, bias=True) + np.eye(2) / 12
     # Steps of the golden ratio cannot fall into line with the rows.
     points = cells[(np.arange(_POINTS) * 0.618034 % 1 * len(cells)).astype(int)]
-    return *np.divide(vectors, unit), mask.mean(), logit, pace / unit, 0, covariance / unit**2, points / unit
+    clipped = mask[[0, -1]].any() or mask[:, [0, -1]].any()
+    scalars = mask.mean(), logit, pace / unit, 0, clipped
+    return *np.divide(vectors, unit), *scalars, covariance / unit**2, points / unit
 
 
 def _lags(measures: np.ndarray) -> np.ndarray:

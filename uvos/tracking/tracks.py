@@ -25,6 +25,8 @@ class End(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     area: np.ndarray
+    unclipped_area: np.ndarray
+    """Anything that enters or leaves is a sliver at first, however large."""
     velocity: np.ndarray
     moves: np.ndarray
     alone: np.ndarray
@@ -61,6 +63,7 @@ class Track:
             "low": np.minimum,
             "high": np.maximum,
             "logit": np.maximum,
+            "clipped": np.maximum,
         }.items():
             path[name] = combine.reduceat(rows[name], starts)
         for name in ("centre", "velocity"):
@@ -87,6 +90,7 @@ def _end(inwards: np.ndarray) -> End:
         near["low"],
         near["high"],
         near["area"],
+        inwards["area"][: 1 + np.count_nonzero(inwards["clipped"].cumprod())].max(initial=near["area"]),
         near["velocity"] if velocity is None else velocity,
         near["logit"] >= 0,
         np.array(len(inwards) == 1),

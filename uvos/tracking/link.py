@@ -25,8 +25,8 @@ from uvos.tracking.tracklets import Shot, read_shots
 from uvos.tracking.tracks import Track
 
 MEMBERS = ("id", "label", "moves", "area", "x", "y", "xx", "xy", "yx", "yy")
-_LONGEST_GAPS = (0, 500)
-"""Frames at the usual rate. Short gaps are closed first, which gives specks a velocity for the long ones."""
+_LONGEST_GAP = 500
+"""Frames at the usual rate."""
 _LONGEST_SCRAP, _SCRAP_SHARE = 8, 0.3
 """A track this brief, in frames and against one that it comes off or falls into, was part of that one."""
 _CLOSED_ARENA = 100
@@ -92,6 +92,12 @@ class _Linker:
             found[host].append(scrap)
         return found
 
+    def without_scraps(self, chains: list[list[int]]) -> tuple[list[list[int]], list[list[int]]]:
+        """The others, and the scraps. Joined across gaps, a walker's loose feet would pass for an object."""
+        scraps = {scrap for own in self._scraps(chains).values() for scrap in own}
+        others = [chain for place, chain in enumerate(chains) if place not in scraps]
+        return others, [chains[place] for place in sorted(scraps)]
+
     def weighed(self, chains: list[list[int]]) -> list[Linked]:
         """The chains that move at some time. A group's evidence goes to its largest member."""
         scraps = self._scraps(chains)
@@ -125,8 +131,9 @@ def link_shot(shot: Shot, judge: Judge, count: int | None = None) -> list[Linked
     linker = _Linker(shot, judge)
     occlusions = linker.occlusions
     chains = chained(occlusions.tracks.keys() - occlusions.groups, handovers(occlusions))
-    for gap in _LONGEST_GAPS:
-        chains = linker.joined(chains, gap)
+    # Tracks that meet are joined first, which gives specks a velocity for the gaps, and shows what is a scrap.
+    chains, scraps = linker.without_scraps(linker.joined(chains, 0))
+    chains = linker.joined(chains, _LONGEST_GAP) + scraps
     linked = linker.weighed(chains)
     if count:
         chains = [each.chain for each in linked if each.confidence >= LIKELY]

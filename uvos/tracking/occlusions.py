@@ -41,12 +41,16 @@ class Occlusions:
     def _groups(self, step: int, worth: float) -> set[int]:
         """The tracks that two objects flow into, forwards or backwards. One object's scraps make none."""
         sources, groups = self.parents if step > 0 else self.children, set[int]()
+        ages = dict[int, int]()
         for number, track in sorted(self.tracks.items(), key=lambda item: step * item[1].frames[::step][0]):
+            ages[number] = len(track.frames) + max(map(ages.__getitem__, sources[number]), default=0)
             least = _SMALLEST_MEMBER * track.path[::step][0]["area"]
             members = [each for each in sources[number] if self.tracks[each].path["area"].max() >= least]
             needed = np.clip(len(track.frames), _SHORTEST_LIFE, _LONG_LIFE / worth)
-            needed = _SHORTEST_LIFE if groups.intersection(members) else needed
-            lasting = [each for each in members if each in groups or len(self.tracks[each].frames) >= needed]
+            # Whatever enters the view comes in scraps, and those are younger than the whole that they make.
+            known = [each for each in members if ages[each] >= needed]
+            needed = _SHORTEST_LIFE if groups.intersection(known) else needed
+            lasting = [each for each in known if each in groups or len(self.tracks[each].frames) >= needed]
             apart = (self.affinities.get(pair, 0) < _STRANGERS for pair in combinations(sorted(members), 2))
             if track.head.moves and (len(lasting) > 1 or any(apart)):
                 groups.add(number)

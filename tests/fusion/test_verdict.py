@@ -25,7 +25,7 @@ def test_tracks_are_kept_or_listed_as_doubtful(sensitivity, kept):
         "motion": {"logits": logits},
         "detections": {"detections": cells},
         "link": {
-            "members": np.float32([[id, id, 1, 0.08, 0, 0, 1, 0, 0, 1] for id in (1, 2, 3)]),
+            "members": np.float32([[id, id, 0.08, 0, 0, 1, 0, 0, 1] for id in (1, 2, 3)]).ravel(),
             "confidence": rows,
             "kinds": np.float32([[1, 1], [2, 2], [3, 3]]),
         },

@@ -177,6 +177,14 @@ def test_a_long_object_that_creeps_past_a_pole_keeps_its_id_though_its_ends_look
     assert np.array_equal(tracked(truth, flow=(1, 0)), truth)
 
 
+def test_an_object_that_enters_in_scraps_has_one_id():
+    truth = drawn([[None] + straight((-6, 45), (80, 45), 44)], (8, 24))
+    for frame, rows in enumerate([(30, 40, 52)] * 4 + [(52,)], 1):
+        for row in rows:
+            truth[frame, row : row + 2] = 0
+    assert np.unique(tracked(truth)[7:]).size == 2
+
+
 def test_a_large_double_that_follows_in_the_same_lane_is_another_object():
     across = straight((-20, 45), (180, 45), 25)
     truth = drawn([across + [None] * 30, [None] * 30 + across], (35, 25))

@@ -26,6 +26,8 @@ _FLOW_AT_REST, _CHANGE_AT_REST = 0.3, 16
 """Cells of flow, and grey levels, that errors and noise stay under."""
 _LEAST_ASTIR = 0.1
 """The share of an object that must exceed either."""
+_CLEAR = 3
+"""The logit from which the motion alone outlines a mover."""
 _MOST_RESTING = 32
 """In a frame; the largest are kept."""
 
@@ -42,25 +44,37 @@ def _stirring(job: Job, frame: int, moving: np.ndarray) -> np.ndarray:
     return (np.bincount(blobs.ravel(), astir.ravel()) > _LEAST_ASTIR * np.bincount(blobs.ravel()))[blobs]
 
 
+def _logit(maps: Maps, piece: np.ndarray) -> float:
+    return float(np.quantile(maps.motion[piece], 0.75))
+
+
+def _with_resting(movers: list[np.ndarray], maps: Maps) -> list[np.ndarray]:
+    """Adds the objects at rest. One that is stopping moves in patches, and is taken whole among them."""
+    clear = [piece for piece in movers if _logit(maps, piece) >= _CLEAR]
+    taken = np.any([np.zeros(maps.motion.shape, bool), *clear], 0)
+    others = find_pieces(np.maximum(maps.objectness, sigmoid(maps.motion)) * ~grown(taken, 1), maps)
+    faint, resting = ([piece for piece in others if (_logit(maps, piece) >= 0) == moves] for moves in (1, 0))
+    return clear + faint + resting[:_MOST_RESTING]
+
+
 def _detect(job: Job, settings: MemorySettings, frame: int) -> Detections:
     maps = Maps.read(job, frame)
     moving = sigmoid(maps.motion)
-    if not settings.pauses:
-        moving *= _stirring(job, frame, moving > 0.5)
-    pieces = find_pieces(moving, maps)
-    logits = [float(np.quantile(maps.motion[piece], 0.75)) for piece in pieces]
-    ridden = [False] * len(pieces)
-    if settings.riders and pieces:
-        kinds = kinds_of(read_features(job, frame), job.weights["riders"], moving.shape)
-        ridden = [is_ridden(kinds[piece]) for piece in pieces]
-    if frame in job.frames:
-        job.out.put("ridden", frame, np.array(ridden, bool))
     if settings.pauses:
-        pieces += find_pieces(maps.objectness * ~grown(moving > 0.5, 1), maps)[:_MOST_RESTING]
+        pieces = _with_resting(find_pieces(moving, maps), maps)
+    else:
+        pieces = find_pieces(moving * _stirring(job, frame, moving > 0.5), maps)
+    logits = np.array([_logit(maps, piece) for piece in pieces])
+    ridden = np.zeros(np.count_nonzero(logits >= 0), bool)
+    if settings.riders and len(ridden):
+        kinds = kinds_of(read_features(job, frame), job.weights["riders"], moving.shape)
+        ridden[:] = [is_ridden(kinds[piece]) for piece in pieces[: len(ridden)]]
+    if frame in job.frames:
+        job.out.put("ridden", frame, ridden)
     labels = np.zeros(moving.shape, np.uint16)
     for label, piece in enumerate(pieces, 1):
         labels[piece] = label
-    return Detections(labels, np.array(logits + [-1] * (len(pieces) - len(logits))), partial(affinity, maps))
+    return Detections(labels, logits, partial(affinity, maps))
 
 
 def run(job: Job, settings: MemorySettings) -> None:

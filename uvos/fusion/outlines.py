@@ -26,15 +26,12 @@ def rough_logits(job: Job, frame: int, likely: bool = True) -> Logits:
     """Each object's logits as the motion network has them, on that network's grid."""
     motion, objectness, _ = read_logits(job, frame)
     owners = painting.owners(job.inputs["detections"], job.inputs["link"], frame, likely)
-    still = painting.resting(job.inputs["link"], frame)
     claimed = resize_labels(spread(owners, REACH), motion.shape)
     moving = objectness.clip(motion, motion + _COMPLETION)
     detected = resize_labels(owners, motion.shape) > 0
-    standing = np.maximum(moving, np.where(detected, objectness, objectness.clip(max=0) - 1))
+    logits = np.maximum(moving, np.where(detected, objectness, objectness.clip(max=0) - 1))
     return {
-        id: np.where(claimed == id, standing if id in still else moving, np.float32(ABSENT))
-        for id in np.unique(owners).tolist()
-        if id
+        id: np.where(claimed == id, logits, np.float32(ABSENT)) for id in np.unique(owners).tolist() if id
     }
 
 

@@ -20,11 +20,11 @@ from uvos.tracking.groups import Passages
 from uvos.tracking.handovers import handovers
 from uvos.tracking.kinds import classify
 from uvos.tracking.occlusions import Occlusions
+from uvos.tracking.painting import MEMBERS
 from uvos.tracking.settings import ObjectSettings
 from uvos.tracking.tracklets import Shot, read_shots
 from uvos.tracking.tracks import Track
 
-MEMBERS = ("id", "label", "moves", "area", "x", "y", "xx", "xy", "yx", "yy")
 _LONGEST_GAP = 500
 """Frames at the usual rate."""
 _LONGEST_SCRAP, _SCRAP_SHARE = 8, 0.3
@@ -131,7 +131,7 @@ def link_shot(shot: Shot, judge: Judge, count: int | None = None) -> list[Linked
     linker = _Linker(shot, judge)
     occlusions = linker.occlusions
     chains = chained(occlusions.tracks.keys() - occlusions.groups, handovers(occlusions))
-    # Tracks that meet are joined first, which gives specks a velocity for the gaps, and shows what is a scrap.
+    # Tracks that meet are joined first. That gives specks a velocity, and shows what is a scrap.
     chains, scraps = linker.without_scraps(linker.joined(chains, 0))
     chains = linker.joined(chains, _LONGEST_GAP) + scraps
     linked = linker.weighed(chains)
@@ -171,14 +171,13 @@ def kinds_of(job: Job, objects: Sequence[Linked], mounts: Collection[int] = ()) 
     return classify(features, job.weights["kinds"], carries).tolist() if objects else []
 
 
-def _members(id: int, linked: Linked) -> Iterator[tuple[int, list[float]]]:
+def _members(id: int, linked: Linked) -> Iterator[tuple[int, np.void]]:
     rows = np.concatenate([linked.track.rows, linked.shares])
     if linked.confidence < LIKELY:
         rows = rows[rows["logit"] >= 0]
-    table = np.c_[
-        rows["label"], rows["logit"] >= 0, rows["area"], rows["centre"], rows["covariance"].reshape(-1, 4)
-    ]
-    return ((frame, [id, *row]) for frame, row in zip(rows["frame"].tolist(), table.tolist(), strict=True))
+    members, shared = np.full(len(rows), id, MEMBERS), ["label", "area", "centre", "covariance"]
+    members[shared] = rows[shared]
+    return zip(rows["frame"].tolist(), members, strict=True)
 
 
 def write_links(job: Job, objects: Sequence[Linked], kinds: Sequence[int], riders: Mapping[int, int]) -> None:
@@ -189,11 +188,11 @@ def write_links(job: Job, objects: Sequence[Linked], kinds: Sequence[int], rider
             by_frame[frame].append(row)
     confidences = [each.confidence for each in objects] + [objects[mount - 1].confidence for mount in riders]
     for frame in _active_frames(job):
-        members = by_frame.pop(frame, [])
-        ids = sorted({int(row[0]) for row in members})
+        members = np.array(by_frame.pop(frame, []), MEMBERS)
+        ids = np.unique(members["id"]).astype(int).tolist()
         ridden = [(id, riders[id]) for id in ids if id in riders]
         ids += [rider for _, rider in ridden]
-        job.out.put("members", frame, np.array(members, np.float32).reshape(-1, len(MEMBERS)))
+        job.out.put("members", frame, members.view(np.float32))
         job.out.put("riders", frame, np.array(ridden, np.uint16).reshape(-1, 2))
         for name, values in (("confidence", confidences), ("kinds", kinds)):
             job.out.put(

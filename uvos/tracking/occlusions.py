@@ -35,18 +35,19 @@ class Occlusions:
             if self._in_order(parent, child):
                 self.parents[child].add(parent)
                 self.children[parent].add(child)
-        self.groups = self._groups(1, shot.worth) | self._groups(-1, shot.worth)
+        self.groups = self._groups(1, shot) | self._groups(-1, shot)
         """By number."""
 
-    def _groups(self, step: int, worth: float) -> set[int]:
+    def _groups(self, step: int, shot: Shot) -> set[int]:
         """The tracks that two objects flow into, forwards or backwards. One object's scraps make none."""
         sources, groups = self.parents if step > 0 else self.children, set[int]()
-        ages = dict[int, int]()
+        ages = dict[int, float]()
         for number, track in sorted(self.tracks.items(), key=lambda item: step * item[1].frames[::step][0]):
-            ages[number] = len(track.frames) + max(map(ages.__getitem__, sources[number]), default=0)
+            unseen = np.inf if track.frames[::step][0] == shot.frames[::step][0] else 0
+            ages[number] = len(track.frames) + max(map(ages.__getitem__, sources[number]), default=unseen)
             least = _SMALLEST_MEMBER * track.path[::step][0]["area"]
             members = [each for each in sources[number] if self.tracks[each].path["area"].max() >= least]
-            needed = np.clip(len(track.frames), _SHORTEST_LIFE, _LONG_LIFE / worth)
+            needed = np.clip(len(track.frames), _SHORTEST_LIFE, _LONG_LIFE / shot.worth)
             # Whatever enters the view comes in scraps, and those are younger than the whole that they make.
             known = [each for each in members if ages[each] >= needed]
             needed = _SHORTEST_LIFE if groups.intersection(known) else needed

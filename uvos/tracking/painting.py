@@ -1,7 +1,6 @@
 """From a frame's detections, and the objects that ``link`` found in them, to a picture of ids."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
 import numpy as np
 
@@ -9,39 +8,38 @@ from uvos.stage import Job, Reader
 from uvos.tracking.calibration import LIKELY
 from uvos.tracking.groups import squared_distances
 
+MEMBERS = np.dtype(
+    [(name, np.float32) for name in ("id", "label", "area")]
+    + [("centre", np.float32, 2), ("covariance", np.float32, (2, 2))]
+)
+"""An object in the detection of that ``label``, which it may share, as an ellipse."""
 _LEAST_SHOWN = 0.6
 """The share of its members' areas that a group must have. With less, the smallest have left or are hidden."""
 
 
 def _divided(cells: np.ndarray, members: np.ndarray, unit: float) -> np.ndarray:
     """For each of a group's (N, 2) cells, the id of the member whose ellipse is nearest."""
-    members = members[np.argsort(-members[:, 3], kind="stable")]
-    present = _LEAST_SHOWN * members[:, 3].cumsum() <= len(cells) / unit**2
+    members = members[np.argsort(-members["area"], kind="stable")]
+    present = _LEAST_SHOWN * members["area"].cumsum() <= len(cells) / unit**2
     members = members[: max(1, present.sum())]
-    points, centres = (cells[:, ::-1] + 0.5) / unit, members[:, 4:6]
-    return members[squared_distances(points, centres, members[:, 6:].reshape(-1, 2, 2)).argmin(1), 0]
+    points = (cells[:, ::-1] + 0.5) / unit
+    return members["id"][squared_distances(points, members["centre"], members["covariance"]).argmin(1)]
 
 
 def owners(detected: Reader, linked: Reader, frame: int, likely: bool = True) -> np.ndarray:
     """The ids of the objects that are likely, or else of those that are not, on the detections' grid."""
-    labels, members = detected.get("detections", frame), linked.get("members", frame)
+    labels, members = detected.get("detections", frame), linked.get("members", frame).view(MEMBERS)
     confidence = linked.get("confidence", frame)
-    chosen = np.isin(members[:, 0], confidence[confidence[:, 1] >= LIKELY, 0])
-    members = members[chosen] if likely else members[~np.isin(members[:, 1], members[chosen, 1])]
+    chosen = np.isin(members["id"], confidence[confidence[:, 1] >= LIKELY, 0])
+    members = members[chosen if likely else ~np.isin(members["label"], members["label"][chosen])]
     picture = np.zeros(labels.shape, np.uint16)
     by_ids = defaultdict(list)  # The parts of one group are divided together.
-    for label in np.unique(members[:, 1]):
-        by_ids[tuple(members[members[:, 1] == label, 0])].append(label)
+    for label in np.unique(members["label"]):
+        by_ids[tuple(members["id"][members["label"] == label])].append(label)
     for own in by_ids.values():
         cells = np.argwhere(np.isin(labels, own))
-        picture[*cells.T] = _divided(cells, members[members[:, 1] == own[0]], labels.size**0.5)
+        picture[*cells.T] = _divided(cells, members[members["label"] == own[0]], labels.size**0.5)
     return picture
-
-
-def resting(linked: Reader, frame: int) -> Collection[int]:
-    """The ids of the objects of which some part stands still."""
-    members = linked.get("members", frame)
-    return set(members[members[:, 2] == 0, 0].astype(int).tolist())
 
 
 def write_objects(job: Job, frame: int, labels: np.ndarray) -> None:

@@ -178,7 +178,7 @@ def test_a_long_object_that_creeps_past_a_pole_keeps_its_id_though_its_ends_look
 
 
 def test_an_object_that_enters_in_scraps_has_one_id():
-    truth = drawn([[None] + straight((-6, 45), (80, 45), 44)], (8, 24))
+    truth = drawn([[None, *straight((-6, 45), (80, 45), 44)]], (8, 24))
     for frame, rows in enumerate([(30, 40, 52)] * 4 + [(52,)], 1):
         for row in rows:
             truth[frame, row : row + 2] = 0

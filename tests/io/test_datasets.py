@@ -6,7 +6,8 @@ import pytest
 
 from tests.scoring.layouts import boxes, davis, fbms, save
 from uvos.errors import UserError
-from uvos.io.datasets import mask_files, open_dataset, own_truth
+from uvos.io.datasets import open_dataset, own_truth
+from uvos.io.labels import mask_files
 
 MASKS = [boxes((1, 5, 15))] * 3
 TWO = {"cow": MASKS, "bear": MASKS}

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from uvos.io.clips import frame_files
-from uvos.io.datasets import open_dataset, read_lines
+from uvos.io.datasets import open_dataset
 from uvos.io.masks import write_mask
+from uvos.io.text import read_lines
 from uvos.scoring.summary import score
 from uvos.scoring.truth import read_truth
 

@@ -1,16 +1,17 @@
 """CDnet's layout: ``<category>/<video>/`` holds ``input``, ``groundtruth`` and two regions of interest."""
 
-import os
+from collections.abc import Collection
 from pathlib import Path
 
 from uvos.errors import UserError
-from uvos.io.clips import distinct_names, find_clips, natural_order
+from uvos.io.clips import absolute, distinct_names, natural_order
+from uvos.io.splits import OWN_LABELS, Dataset, Protocol, Sequence, choose, title_of
 
 FRAMES = "input"
 LABELS = "groundtruth"
 REGION = "ROI.bmp"
 SPAN = "temporalROI.txt"
-CATEGORIES_OF_2014 = {
+_CATEGORIES_OF_2014 = {
     *("badWeather", "baseline", "cameraJitter", "dynamicBackground", "intermittentObjectMotion"),
     *("lowFramerate", "nightVideos", "PTZ", "shadow", "thermal", "turbulence"),
 }
@@ -18,7 +19,7 @@ CATEGORIES_OF_2014 = {
 
 def find_videos(root: Path) -> dict[str, Path]:
     """The videos' folders by name. ``root`` is one video, a category, the dataset or its unpacked archive."""
-    root = _absolute(root)
+    root = absolute(root)
     for depth in ("", "[!.]*/", "[!.]*/[!.]*/", "dataset/[!.]*/[!.]*/"):
         if any(root.glob(depth + SPAN)):
             # Any of these marks a video, so that a damaged one is reported rather than passed over.
@@ -29,12 +30,26 @@ def find_videos(root: Path) -> dict[str, Path]:
     return {}
 
 
-def holds_other_footage(root: Path, videos: dict[str, Path]) -> bool:
-    folders = set(videos.values())
-    return any(folders.isdisjoint([clip.path, *clip.path.parents]) for clip in find_clips(root))
+def open_videos(
+    root: Path,
+    videos: dict[str, Path],
+    wanted: Collection[str],
+    protocol: Protocol | None,
+    needs_frames: bool,
+) -> Dataset:
+    if protocol not in (None, "cdnet"):
+        raise UserError(f"{root}: CDnet cannot be scored with protocol {protocol}")
+    chosen = {name: videos[name] for name in choose(videos, wanted, root)}
+    for video in chosen.values():
+        _check_video(video, needs_frames)
+    found = tuple(Sequence(name, video / FRAMES, video / LABELS) for name, video in chosen.items())
+    official = {video.parent.name for video in chosen.values()} <= _CATEGORIES_OF_2014
+    return Dataset(
+        title_of("CDnet 2014", len(found), bool(wanted)) if official else OWN_LABELS, "cdnet", found
+    )
 
 
-def check_video(video: Path, needs_frames: bool) -> None:
+def _check_video(video: Path, needs_frames: bool) -> None:
     for part in [FRAMES] * needs_frames + [LABELS, REGION, SPAN]:
         if not (video / part).exists():
             raise UserError(f"{video / part}: missing, and every video in CDnet's layout needs it")
@@ -42,14 +57,10 @@ def check_video(video: Path, needs_frames: bool) -> None:
 
 def video_of(truth: Path) -> Path | None:
     """The video whose ground truth this folder is, or None if it is no part of a CDnet layout."""
-    truth = _absolute(truth)
+    truth = absolute(truth)
     return truth.parent if truth.name == LABELS and (truth.parent / SPAN).exists() else None
 
 
 def category_of(truth: Path) -> str:
     """Empty outside a CDnet layout."""
     return video.parent.name if (video := video_of(truth)) else ""
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would trade a link's name for its target's)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,7 @@ _WRITTEN = {
     "corrections",
 }
 _LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_THUMBNAILS_A_CLIP = 2  # Cameras and file managers leave up to so many pictures beside each clip.
 _NAME_BYTES = 180  # File systems allow 255, and the names of logs add to a sequence's.
 
 
@@ -54,6 +55,10 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would trade a link's name for its target's)
+
+
 def frame_files(folder: Path) -> list[Path]:
     entries = _entries(folder)
     return _frames(entries, _stacks(entries))
@@ -63,7 +68,7 @@ def find_clips(root: Path, results: Path | None = None) -> list[Clip]:
     """Every video and folder of frames at or below ``root``, leaving out what runs have written."""
     if not root.exists():
         raise UserError(f"{root}: no such file or folder")
-    root = Path(os.path.abspath(root))  # noqa: PTH100 (resolve would trade a link's name for its target's)
+    root = absolute(root)
     paths = list(_search(root, results and results.resolve(), set())) if root.is_dir() else [root]
     if not paths:
         raise UserError(f"{root}: holds no video and no frames ({FRAME_FORMATS})")
@@ -84,6 +89,12 @@ def find_clips_in_all(roots: Sequence[Path], results: Path | None = None) -> lis
     short = [clip.name for clip, _ in found.values()]
     full = [f"{folder.name}_{clip.name}" for clip, folder in found.values()]
     return [Clip(name, path) for name, path in zip(distinct_names(short, full), found, strict=True)]
+
+
+def holds_other_footage(root: Path, folders: Iterable[Path]) -> bool:
+    """Whether any clip below ``root`` lies outside ``folders``."""
+    known = set(folders)
+    return any(known.isdisjoint([clip.path, *clip.path.parents]) for clip in find_clips(root))
 
 
 def distinct_names(short: list[str], full: list[str]) -> list[str]:
@@ -143,7 +154,7 @@ def _stacks(entries: list[os.DirEntry[str]]) -> set[str]:
 
 def _are_a_clip(pictures: list[Path], other_clips: int) -> bool:
     """Beside other clips, a picture or two for each are thumbnails, and more may be photographs."""
-    if len(pictures) <= 2 * other_clips:
+    if len(pictures) <= _THUMBNAILS_A_CLIP * other_clips:
         return False
     if not other_clips:
         return True

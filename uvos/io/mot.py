@@ -1,11 +1,12 @@
 """MOTChallenge's layout: ``<split>/<sequence>/`` holds ``img1``, ``gt/gt.txt`` and ``seqinfo.ini``."""
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from uvos.io.clips import natural_order
+from uvos.errors import UserError
+from uvos.io.clips import absolute, natural_order
+from uvos.io.splits import OWN_LABELS, Dataset, Protocol, Sequence, choose, pick_split, title_of
 
 FRAMES = "img1"
 LABELS = "gt/gt.txt"
@@ -20,12 +21,46 @@ _MOT15_TRAIN = {
 
 def find_splits(root: Path) -> dict[str, dict[str, Path]]:
     """The sequences' folders by split and name. ``root`` is a sequence, a folder of them, or of splits."""
-    root = _absolute(root)
+    root = absolute(root)
     if _is_sequence(root):
         return {_split_of(root.parent): {root.name: root}}
     if sequences := _sequences(root):
         return {_split_of(root): sequences}
     return {split: sequences for split in SPLITS if (sequences := _sequences(root / split))}
+
+
+def frame_folders(splits: dict[str, dict[str, Path]]) -> list[Path]:
+    folders = (folder / FRAMES for sequences in splits.values() for folder in sequences.values())
+    return list(filter(Path.is_dir, folders))
+
+
+def open_split(
+    root: Path,
+    splits: dict[str, dict[str, Path]],
+    split: str,
+    wanted: Collection[str],
+    protocol: Protocol | None,
+    needs_frames: bool,
+) -> Dataset:
+    if protocol not in (None, "mot"):
+        raise UserError(f"{root}: MOTChallenge cannot be scored with protocol {protocol}")
+    split = next(iter(splits)) if split == "val" else split
+    sequences = pick_split(splits, split, root)
+    chosen = {name: sequences[name] for name in choose(sequences, wanted, root)}
+    benchmark = benchmark_of(chosen)
+    labelled = {name for name, folder in chosen.items() if (folder / LABELS).is_file()}
+    for name, folder in chosen.items():
+        if needs_frames and not (folder / FRAMES).is_dir():
+            raise UserError(f"{folder / FRAMES}: missing, and a run needs the frames")
+        if benchmark and labelled and name not in labelled:
+            raise UserError(f"{folder / LABELS}: missing from the ground truth")
+    found = tuple(
+        Sequence(name, folder / FRAMES, folder if name in labelled else None)
+        for name, folder in chosen.items()
+    )
+    return Dataset(
+        title_of(f"{benchmark} {split}", len(found), bool(wanted)) if benchmark else OWN_LABELS, "mot", found
+    )
 
 
 def _sequences(folder: Path) -> dict[str, Path]:
@@ -44,13 +79,14 @@ def _split_of(folder: Path) -> str:
 
 def benchmark_of(names: Iterable[str]) -> str:
     """Such as "MOT17", if all these sequences are named as that benchmark's; or else empty."""
-    found = {
-        official[1]
-        if (official := re.match(r"(MOT(?:16|17|20))-\d\d", name))
-        else "MOT15" * (name in _MOT15_TRAIN)
-        for name in names
-    }
+    found = set(map(_benchmark, names))
     return found.pop() if len(found) == 1 else ""
+
+
+def _benchmark(name: str) -> str:
+    if official := re.match(r"(MOT(?:16|17|20))-\d\d", name):
+        return official[1]
+    return "MOT15" if name in _MOT15_TRAIN else ""
 
 
 def labels_file(truth: Path) -> Path | None:
@@ -61,7 +97,7 @@ def labels_file(truth: Path) -> Path | None:
 
 def sequence_of(labels: Path) -> Path | None:
     """The sequence's folder, or None if this file is no part of such a layout."""
-    labels = _absolute(labels)
+    labels = absolute(labels)
     return labels.parents[1] if labels.match(LABELS) else None
 
 
@@ -77,7 +113,3 @@ def info_file(labels: Path) -> Path | None:
 def clip_truth(folder: Path, name: str) -> Path | None:
     """``folder/<name>`` if that holds a clip's boxes, or else ``folder/<name>.txt``."""
     return next(filter(labels_file, (folder / name, folder / f"{name}.txt")), None)
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would trade a link's name for its target's)

@@ -10,7 +10,7 @@ import numpy as np
 
 from uvos.errors import UserError
 from uvos.io import mot
-from uvos.io.datasets import read_text
+from uvos.io.text import read_text
 
 _FRAME, _ID, _BOX, _FLAG, _CLASS = 0, 1, slice(2, 6), 6, 7
 _COLUMNS = "frame, id, left, top, width, height"

@@ -15,7 +15,8 @@ import pandas as pd
 from uvos.errors import UserError
 from uvos.io.atomic import atomic
 from uvos.io.cdnet import category_of
-from uvos.io.datasets import OWN_LABELS, Protocol, clip_name, open_labelled
+from uvos.io.datasets import OWN_LABELS, Protocol, open_labelled
+from uvos.io.labels import clip_name
 from uvos.io.text import cell
 from uvos.scoring.categories import cdnet_tables
 from uvos.scoring.cdnet import MEASURES

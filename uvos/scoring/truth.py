@@ -9,8 +9,10 @@ import numpy as np
 
 from uvos.errors import UserError
 from uvos.io import cdnet
-from uvos.io.datasets import Protocol, mask_files, read_lines
+from uvos.io.datasets import Protocol
+from uvos.io.labels import mask_files
 from uvos.io.masks import open_image, pack_colours, read_mask
+from uvos.io.text import read_lines
 
 VOID = 255
 _WHITE = 0xFFFFFF

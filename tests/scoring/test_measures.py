@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from tests.scoring.layouts import blobs, boxes
 from uvos.scoring.matching import score_objects
 from uvos.scoring.measures import boundary_f, compare, jaccard
-from uvos.scoring.summary import statistics
+from uvos.scoring.object_tables import statistics
 
 
 def slow_boundary(mask):

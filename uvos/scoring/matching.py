@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from uvos.scoring.measures import Comparison, compare
+from uvos.scoring.measures import FOUND_ABOVE, Comparison, compare
 
 MOST_PROPOSALS = 20
 """DAVIS 2017's cap."""
@@ -77,7 +77,7 @@ def _look_up(table: Comparison, true: np.ndarray, predicted: np.ndarray) -> np.n
 
 def _count_switches(tables: list[Comparison], label: np.ndarray) -> int:
     covering = [
-        table.predicted_ids[table.j[row] > 0.5]
+        table.predicted_ids[table.j[row] > FOUND_ABOVE]
         for table in tables
         if (row := _position(table.true_ids, label))
     ]

@@ -11,6 +11,8 @@ import numpy as np
 
 BOUNDARY_TOLERANCE = 0.008
 """Of the frame's diagonal."""
+FOUND_ABOVE = 0.5
+"""The J or F above which DAVIS counts an object as found in a frame."""
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ UNSTABLE = {
 """The sequences that the benchmark leaves out of T, because their true outlines deform or are hidden."""
 
 _TOLERANCE = 1.5  # The official 3 is measured on a lattice of half pixels.
-_LONGEST_SIDE = 3
-_ANGLES = 12
-_RADII = np.geomspace(1 / 8, 2, 5)
-_SCALE = 5
+_LONGEST_SIDE = 3  # pixels between two points of an outline
+_ANGLES = 12  # The sectors of a shape context
+_RADII = np.geomspace(1 / 8, 2, 5)  # Its rings, in mean distances between the points
+_SCALE = 5  # The benchmark reports this multiple of the mean cost.
 
 
 class Instability:

@@ -20,8 +20,14 @@ from uvos.scoring.mot_truth import MotTruth
 from uvos.scoring.tracking import Frame, match
 
 
-def mask_names(masks: Path | zipfile.Path, truth: MotTruth, positions: Mapping[str, int] | None) -> list[str]:
-    """Of frames 1, 2, 3 ... The truth names no files, and one mask too few would shift all that follow."""
+def mask_names(
+    masks: Path | zipfile.Path, truth: MotTruth, positions: Mapping[str, int] | None, is_part: bool
+) -> tuple[dict[int, str], int]:
+    """By frame, from 1; and the sequence's length.
+
+    The truth names no files, so one mask too few would shift all that follow. Only a run knows where the
+    masks of a part belong.
+    """
     positions = positions or _positions(masks, truth)
     names = {position + 1: name for name, position in positions.items()}
     last = max(names, default=1)
@@ -30,12 +36,12 @@ def mask_names(masks: Path | zipfile.Path, truth: MotTruth, positions: Mapping[s
             f"{masks}: has masks up to frame {last}, but {truth.info} gives {truth.length} frames"
         )
     length = truth.length or max(last, truth.last_frame)
-    if (missing := next(frame for frame in count(1) if frame not in names)) <= length:
+    if not is_part and (missing := next(frame for frame in count(1) if frame not in names)) <= length:
         after = f", after {names[missing - 1]}.png" if missing > 1 else ""
         raise UserError(
             f"{masks}: no mask for frame {missing} of {length}{after}; protocol mot scores every frame"
         )
-    return [names[frame] for frame in range(1, length + 1)]
+    return dict(sorted(names.items())), length
 
 
 def _positions(masks: Path | zipfile.Path, truth: MotTruth) -> dict[str, int]:
@@ -49,10 +55,10 @@ def _positions(masks: Path | zipfile.Path, truth: MotTruth) -> dict[str, int]:
     return {name: number - first for name, number in zip(names, numbers, strict=True)}
 
 
-def compare_boxes(masks: Path | zipfile.Path, names: list[str], truth: MotTruth) -> Iterator[Frame]:
+def compare_boxes(masks: Path | zipfile.Path, names: Mapping[int, str], truth: MotTruth) -> Iterator[Frame]:
     """A box that matches a distractor counts for nothing, but one on any other ignored box is false."""
     size, source = truth.size, str(truth.info)
-    for frame, name in enumerate(names, 1):
+    for frame, name in names.items():
         labels = read_mask(path := masks / f"{name}.png", crisp=True)
         if size is None:
             size, source = labels.shape, str(path)

@@ -50,6 +50,8 @@ class SequenceScore:
     """By scored frame, under cdnet."""
     tracks: TrackCounts | None = None
     """Under mot."""
+    left_out: int = 0
+    """Labelled frames that were not scored, since only a part of the clip has masks."""
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -68,38 +70,41 @@ def score_sequence(
     name: str,
     stability: bool = True,
     positions: Mapping[str, int] | None = None,
+    is_part: bool = False,
 ) -> SequenceScore:
     """Score the folder ``masks``, or the zip file of that name, against the labels at ``truth``.
 
     ``stability`` adds DAVIS 2016's T, which costs several times what J and F do.
     ``positions`` gives each mask's place in the clip, from 0. Without it, mot goes by the masks' names.
+    ``is_part`` says that these are not all the clip's frames. Otherwise a label without a mask is an error,
+    as it may mean that all are numbered differently.
     """
+    source, part = open_masks(masks), positions if is_part else None
     if protocol == "mot":
-        return _score_mot(open_masks(masks), MotTruth(truth), name, positions)
-    source, labels = open_masks(masks), read_truth(truth, protocol)
-    if protocol == "cdnet":
-        return _score_cdnet(source, labels, name, truth)
-    if protocol == "davis2016":
-        return _score_davis2016(source, labels, name, stability and name not in UNSTABLE)
-    if protocol in ("davis2017", "davis2017-semi"):
-        matching = score_objects(_pairs(source, labels, labels.frames), davis2017=True)
-        if not len(matching.objects):
-            raise UserError(
-                f"{labels.files[labels.frames[0]]}: DAVIS 2017 needs the objects in the first frame"
-            )
-        return SequenceScore(
-            name, protocol, labels.frames, _objects(matching), {"proposals": matching.proposals}
-        )
-    return _score_tracks(source, labels, protocol, name)
-
-
-def _score_davis2016(masks: Masks, truth: Truth, name: str, stability: bool) -> SequenceScore:
-    frames = truth.frames[1:-1]
+        return _score_mot(source, MotTruth(truth), name, positions, is_part)
+    labels = read_truth(truth, protocol)
+    labelled = labels.frames[1:-1] if protocol == "davis2016" else labels.frames
+    if not labelled:
+        raise UserError(f"{truth}: davis2016 drops the first and last frames, leaving none; use protocol own")
+    frames = [frame for frame in labelled if part is None or frame in part]
     if not frames:
-        folder = truth.files[truth.frames[0]].parent
-        raise UserError(
-            f"{folder}: davis2016 drops the first and last frames, leaving none; use protocol own"
-        )
+        raise UserError(f"{truth}: no labelled frame is among those run; they begin with {labelled[0]}")
+    if protocol == "cdnet":
+        score = _score_cdnet(source, labels, frames, name, truth)
+    elif protocol == "davis2016":
+        # T compares each mask with the next, which a part may lack.
+        with_t = stability and name not in UNSTABLE and frames == labelled
+        score = _score_davis2016(source, labels, frames, name, with_t)
+    elif protocol in ("davis2017", "davis2017-semi"):
+        score = _score_davis2017(source, labels, frames, name, protocol)
+    else:
+        score = _score_tracks(source, labels, frames, name, protocol)
+    return replace(score, left_out=len(labelled) - len(frames))
+
+
+def _score_davis2016(
+    masks: Masks, truth: Truth, frames: list[str], name: str, stability: bool
+) -> SequenceScore:
     j, f, instability = [], [], Instability()
     for true, predicted in _pairs(masks, truth, frames):
         j.append(jaccard(true, predicted))
@@ -110,10 +115,19 @@ def _score_davis2016(masks: Masks, truth: Truth, name: str, stability: bool) -> 
     return SequenceScore(name, "davis2016", frames, [scores], {"t_mean": instability.mean})
 
 
-def _score_cdnet(masks: Masks, truth: Truth, name: str, folder: Path) -> SequenceScore:
+def _score_davis2017(
+    masks: Masks, truth: Truth, frames: list[str], name: str, protocol: Protocol
+) -> SequenceScore:
+    matching = score_objects(_pairs(masks, truth, frames), davis2017=True)
+    if not len(matching.objects):
+        raise UserError(f"{truth.files[frames[0]]}: DAVIS 2017 needs the objects in the first frame")
+    return SequenceScore(name, protocol, frames, _objects(matching), {"proposals": matching.proposals})
+
+
+def _score_cdnet(masks: Masks, truth: Truth, frames: list[str], name: str, folder: Path) -> SequenceScore:
     binaries = isinstance(truth, CdnetTruth) and holds_binaries(masks)
     pixels = {}
-    for frame in truth.frames:
+    for frame in frames:
         true, void = truth.read_with_void(frame)
         scored = np.ones(true.shape, bool) if void is None else ~void
         if scored.any():  # CDnet withholds some of its labels, as frames that are all grey.
@@ -129,18 +143,21 @@ def _score_cdnet(masks: Masks, truth: Truth, name: str, folder: Path) -> Sequenc
 
 
 def _score_mot(
-    masks: Masks, truth: MotTruth, name: str, positions: Mapping[str, int] | None
+    masks: Masks, truth: MotTruth, name: str, positions: Mapping[str, int] | None, is_part: bool
 ) -> SequenceScore:
-    frames = mask_names(masks, truth, positions)
-    return SequenceScore(name, "mot", frames, [], tracks=score_tracks(compare_boxes(masks, frames, truth)))
+    names, length = mask_names(masks, truth, positions, is_part)
+    tracks = score_tracks(compare_boxes(masks, names, truth))
+    return SequenceScore(name, "mot", list(names.values()), [], tracks=tracks, left_out=length - len(names))
 
 
-def _score_tracks(masks: Masks, truth: Truth, protocol: Protocol, name: str) -> SequenceScore:
+def _score_tracks(
+    masks: Masks, truth: Truth, frames: list[str], name: str, protocol: Protocol
+) -> SequenceScore:
     """Each object's J and F and how well ids hold, then the same with objects merged."""
     merged = []
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for pair in _pairs(masks, truth, truth.frames):
+        for pair in _pairs(masks, truth, frames):
             merged.append((jaccard(*pair), boundary_f(*pair)))
             yield pair
 
@@ -148,9 +165,9 @@ def _score_tracks(masks: Masks, truth: Truth, protocol: Protocol, name: str) -> 
     merged_j, merged_f = np.mean(merged, axis=0).tolist()
     measures = {"merged_j": merged_j, "merged_f": merged_f, "spurious_ids": matching.spurious}
     if isinstance(truth, FbmsTruth):
-        weighted = zip(_pairs(masks, truth, truth.frames), map(truth.weights, truth.frames), strict=True)
+        weighted = zip(_pairs(masks, truth, frames), map(truth.weights, frames), strict=True)
         measures |= official_measures((*pair, weights) for pair, weights in weighted)
-    return SequenceScore(name, protocol, truth.frames, _objects(matching, switches=True), measures)
+    return SequenceScore(name, protocol, frames, _objects(matching, switches=True), measures)
 
 
 def _objects(matching: Matching, switches: bool = False) -> list[ObjectScore]:

@@ -74,6 +74,8 @@ def _labelled_clip(masks: Path, labels: Path) -> str:
 def combine(results: Iterable[SequenceScore], title: str) -> Scores:
     results = list(results)
     protocol = results[0].protocol
+    if left_out := sum(result.left_out for result in results):
+        title += f", without {left_out:,} of the labelled frames"
     if protocol == "cdnet":
         return CdnetScores(**cdnet_tables(results, title))
     if protocol == "mot":

@@ -12,7 +12,7 @@ import pytest
 
 from tests.report.folders import ODD_NAME, made_up
 from uvos.report.page import render_report
-from uvos.report.paths import read_trails
+from uvos.report.paths import read_trajectories
 from uvos.report.run import Cost
 
 COSTS = [Cost("flow", 1, 90), Cost("flow", 2, 120), Cost("features", 9, 700)]
@@ -79,15 +79,15 @@ def test_a_long_table_is_thinned_in_flat_memory_and_keeps_every_absence(tmp_path
     rows = (f"{time:060d},{time},7,{time % 100},{time // 100},0.5\n" for time in times)
     table.write_text("frame,time,object,centroid_x,centroid_y,confidence\n" + "".join(rows))
     tracemalloc.start()
-    [trail] = read_trails(table, points=100, gap=1.5).values()
+    [trajectory] = read_trajectories(table, points=100, gap=1.5).values()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [(each[0][0], each[-1][0]) for each in trail.stretches] == [
+    assert [(each[0][0], each[-1][0]) for each in trajectory.stretches] == [
         (0, 9999),
         (10_500, 19_999),
         (30_000,) * 2,
     ]
-    time, x, y = np.concatenate(trail.stretches).T
+    time, x, y = np.concatenate(trajectory.stretches).T
     assert 50 < len(time) < 150 and np.array_equal(time, 100 * y + x) and peak < table.stat().st_size / 3
 
 

@@ -16,11 +16,17 @@ from uvos.nn import devices
 
 GRID = {"dx": 40, "dy": 40, "x": 18, "y": 18}
 TAPS = {"dx": 21, "dy": 21, "x": 37, "y": 37}
+_INITIAL_SIGMA = 3
+"""Of the Gaussian along the flow axes, in vertices."""
+_LEAST_VOTES = 1e-3
+"""Keeps the share finite where nothing nearby votes."""
 
 
 def initial_filters() -> dict[str, np.ndarray]:
     """A Gaussian along the flow axes and a box along the image's: already a rough model of the background."""
-    gaussian = np.exp(-0.5 * (np.arange(-10, 11, dtype=np.float32) / 3) ** 2)
+    gaussian = np.exp(
+        -0.5 * ((np.arange(TAPS["dx"], dtype=np.float32) - TAPS["dx"] // 2) / _INITIAL_SIGMA) ** 2
+    )
     box = np.ones(TAPS["x"], np.float32)
     filters = {"dx": gaussian, "dy": gaussian, "x": box, "y": box}
     return {axis: taps / taps.sum() for axis, taps in filters.items()}
@@ -79,4 +85,4 @@ def background_probability(vertices: Tensor, votes: Tensor, filters: Mapping[str
     places = GRID["x"] * GRID["y"]
     alike = _convolve(grids, filters, GRID).flatten(1).gather(1, vertices)
     nearby = _convolve(grids.view(len(grids), -1, places).sum(1), filters, ("x", "y")).flatten(1)
-    return (100 * alike.float() / (nearby.gather(1, vertices % places) + 1e-3)).tanh()
+    return (100 * alike.float() / (nearby.gather(1, vertices % places) + _LEAST_VOTES)).tanh()

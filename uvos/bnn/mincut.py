@@ -24,7 +24,7 @@ class Energy:
         No flow exceeds the sum of the unary terms, and pyGCO refuses any single term above ten million.
         """
         unary = self.unary - self.unary.min(1, keepdims=True)
-        pairwise = self.pairwise.clip(max=2 * unary.sum())  # An edge that dear is never cut anyway.
+        pairwise = self.pairwise.clip(max=2 * unary.sum())  # An edge that costly is never cut anyway.
         scale = 1 / max(unary.sum() / 2**29, max(unary.max(), pairwise.max(initial=0)) / 2**20, 1e-12)
         unary, pairwise = (np.rint(costs * scale).astype(np.int32) for costs in (unary, pairwise))
         return Energy(unary, self.edges[pairwise > 0], pairwise[pairwise > 0])

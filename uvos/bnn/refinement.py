@@ -47,11 +47,11 @@ def binned_crf(image: np.ndarray, probability: np.ndarray) -> np.ndarray:
     belief = probability.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     unary, alike = np.log(belief / (1 - belief)), sum_over_alike(np.ones_like(belief))
     for _ in range(ITERATIONS):
-        lead = 2 * belief - 1
+        spin = 2 * belief - 1  # From -1, background, to 1
         belief = sigmoid(
             unary
-            + BILATERAL_WEIGHT * sum_over_alike(lead) / alike
-            + SMOOTHNESS_WEIGHT * cv2.GaussianBlur(lead, (0, 0), 1)
+            + BILATERAL_WEIGHT * sum_over_alike(spin) / alike
+            + SMOOTHNESS_WEIGHT * cv2.GaussianBlur(spin, (0, 0), 1)
         )
     return belief
 

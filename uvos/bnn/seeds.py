@@ -61,17 +61,17 @@ def extract_seeds(
 ) -> Seeds:
     """From (h, w, D) embeddings, two (h, w) probabilities and (h, w, 2) motion.
 
-    Each seed takes the mean over its region, weighted by the likeness to it of equation 7.
+    Each seed takes the mean over its region, weighted by equation 7's similarity to it.
     """
     seeds = choose_seeds(embeddings, objectness, count)
     regions = nearest_seed(seeds, objectness.shape)
     anchors = embeddings.reshape(objectness.size, -1)[seeds]
     offsets = embeddings - anchors[regions]
-    likeness = 1 - np.tanh(np.einsum("hwd,hwd->hw", offsets, offsets) / 2)
+    similarity = 1 - np.tanh(np.einsum("hwd,hwd->hw", offsets, offsets) / 2)
 
     def pool(values: np.ndarray) -> np.ndarray:
         sums, totals = (
-            np.bincount(regions.ravel(), plane.ravel()) for plane in (values * likeness, likeness)
+            np.bincount(regions.ravel(), plane.ravel()) for plane in (values * similarity, similarity)
         )
         return (sums / totals).astype(np.float32)
 

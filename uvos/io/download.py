@@ -14,6 +14,7 @@ from uvos.errors import UserError
 from uvos.io.atomic import atomic
 from uvos.io.datasets import is_dataset
 
+_TIMEOUT_SECONDS = 60
 _DAVIS = "https://data.vision.ee.ethz.ch/csergi/share/davis"
 _FBMS = "https://lmb.informatik.uni-freiburg.de/resources/datasets/fbms"
 DATASETS = {
@@ -27,7 +28,11 @@ DATASETS = {
 def download(url: str, target: Path, sha256: str | None = None) -> Path:
     digest = hashlib.sha256()
     try:
-        with urlopen(url, timeout=60) as response, atomic(target) as partial, partial.open("wb") as file:
+        with (
+            urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
+            atomic(target) as partial,
+            partial.open("wb") as file,
+        ):
             if response.headers.get_content_type() == "text/html":
                 raise UserError(f"{url}: gave a web page, not a file; download it in a browser")
             size = int(response.headers.get("Content-Length", 0))

@@ -22,7 +22,8 @@ MAX_SIDE = 16384
 MAX_PIXELS = 80_000_000
 MAX_FRAMES = 2_600_000
 """24 hours at 30 frames a second."""
-_NAMED_RUNS = 5
+_MILDEST_SHRINKING = 0.9  # of each side; less would cost sharpness and save little time
+_NAMED_RUNS = 5  # A note lists no more runs of frames.
 
 
 class FrameSettings(Section):
@@ -112,9 +113,9 @@ def frames_stage(settings: FrameSettings) -> Stage:
 
 
 def working_shape(size: tuple[int, int], resolution: int) -> tuple[int, int]:
-    """(height, width). A frame that is only a little too large keeps its size, and so its sharpness."""
+    """(height, width). A frame that is only a little too large keeps its size."""
     scale = resolution * math.sqrt(16 / 9 / (size[0] * size[1]))
-    if scale > 0.9:
+    if scale > _MILDEST_SHRINKING:
         return size
     height, width = (max(MIN_SIDE, 2 * round(side * scale / 2)) for side in size)
     return height, width

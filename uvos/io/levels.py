@@ -11,7 +11,7 @@ _WHITES = (1, 255, 1023, 4095, 16383, 65535)
 _NARROW = 0.2  # of the range; a camera that counts up from zero fills at least a quarter
 _UNDERSHOOT = 0.05  # of the range, by which processing may leave values below black
 _LEAST_COUNTS = 255  # Stretching whole numbers further would only make their noise louder.
-_FIRST_SAMPLES, _STRETCH_SAMPLES = 4, 16
+_FIRST_SAMPLES, _STRETCH_SAMPLES = 4, 16  # frames
 
 
 def find_levels(load: Callable[[int], np.ndarray], positions: Sequence[int]) -> Levels:
@@ -24,16 +24,16 @@ def find_levels(load: Callable[[int], np.ndarray], positions: Sequence[int]) -> 
 
     def extremes(count: int) -> tuple[float, float, float, bool]:
         rows = [_extremes(load(position)) for position in positions[:: 1 + len(positions) // count]]
-        lows, highs, peaks, whole = zip(*rows, strict=True)
-        return min(lows), max(highs), max(peaks), all(whole)
+        lows, highs, peaks, integral = zip(*rows, strict=True)
+        return min(lows), max(highs), max(peaks), all(integral)
 
-    low, high, peak, whole = extremes(_FIRST_SAMPLES)
+    low, high, peak, integral = extremes(_FIRST_SAMPLES)
     white = next((white for white in _WHITES if peak <= white), _WHITES[-1])
     fits = low >= -_UNDERSHOOT * white and high <= white
-    if fits and (high - low >= _NARROW * white or high == low or (whole and white <= _LEAST_COUNTS)):
+    if fits and (high - low >= _NARROW * white or high == low or (integral and white <= _LEAST_COUNTS)):
         return Levels(0, white)
-    low, high, _, whole = extremes(_STRETCH_SAMPLES)
-    spare = max(0, _LEAST_COUNTS - (high - low)) / 2 if whole or high == low else 0
+    low, high, _, integral = extremes(_STRETCH_SAMPLES)
+    spare = max(0, _LEAST_COUNTS - (high - low)) / 2 if integral or high == low else 0
     return Levels(low - spare, high + spare)
 
 
@@ -49,6 +49,6 @@ def to_rgb(values: np.ndarray, levels: Levels) -> np.ndarray:
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float, float, bool]:
-    """The least and greatest value but for bad pixels, the very greatest, and whether all are whole."""
+    """The least and greatest value but for bad pixels, the very greatest, and whether all are integers."""
     smooth = cv2.medianBlur(values.astype(np.float32), 3)
     return float(smooth.min()), float(smooth.max()), float(values.max()), bool((values % 1 == 0).all())

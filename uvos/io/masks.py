@@ -13,6 +13,9 @@ from uvos.errors import UserError
 MOST_PALETTE_OBJECTS = 254
 """Index 255 means void in DAVIS."""
 MOST_OBJECTS = 65535
+_MOST_CRISP_LEVELS, _NEAR_WHITE = 32, 240
+"""A mask with more grey levels than that, reaching this far, holds shades and not ids."""
+_SAMPLED_ROWS = slice(None, None, 4)
 
 
 def _davis_palette() -> np.ndarray:
@@ -98,9 +101,9 @@ def pack_colours(rgb: np.ndarray) -> np.ndarray:
 
 def _is_soft(ids: np.ndarray) -> bool:
     """Many levels that reach white. A sample of each change of level is enough to tell."""
-    sample = ids[::4].ravel()
+    sample = ids[_SAMPLED_ROWS].ravel()
     levels = np.unique(sample[1:][sample[1:] != sample[:-1]])
-    return len(levels) > 32 and levels[-1] >= 240
+    return len(levels) > _MOST_CRISP_LEVELS and levels[-1] >= _NEAR_WHITE
 
 
 def _on_black(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from uvos.io.frames import resize
 from uvos.io.stills import is_stack, open_picture, pages
 
 _FULL_RANGE = Levels(0, 65535)
+_SIDEWAYS = (5, 6, 7, 8)  # EXIF's orientations that swap width and height
 
 
 class _Source(NamedTuple):
@@ -109,7 +110,7 @@ def _upright(image: Image.Image, scale: float) -> tuple[np.ndarray, tuple[int, i
     width, height = image.size
     image.draft("RGB", (max(1, int(width * scale)), max(1, int(height * scale))))  # JPEG shrinks for free
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+    if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS:
         width, height = height, width
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode[0] in "IF":

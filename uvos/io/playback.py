@@ -23,6 +23,7 @@ from uvos.io.footage import VideoIndex
 from uvos.io.timeline import MAX_REORDER
 
 _MOST_THREADS = 8  # Each holds frames of its own, at full size.
+_SEEK_EARLY_SECONDS = (0, 2, 20)
 
 
 class Picture(NamedTuple):
@@ -122,7 +123,8 @@ class _Player:
         A seek may land late, so further tries aim earlier, and the last does not seek.
         """
         stamp = None if keyframe is None else self.index.stamps[keyframe]
-        for seconds_early in (0, 2, 20, None) if self.index.seekable and stamp is not None else (None,):
+        seeks = _SEEK_EARLY_SECONDS if self.index.seekable and stamp is not None else ()
+        for seconds_early in (*seeks, None):
             with open_video(self.path) as (container, stream):
                 stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", threads
                 packets = demux(container, stream)

@@ -18,6 +18,7 @@ from uvos.io.clips import FRAME_FORMATS
 _TIFFS_TO_OPEN, _PAIRS_TO_COMPARE = 32, 5
 _THUMBNAIL_SIDE = 64  # pixels
 _SAME_VIEW = 0.1  # The median difference between two frames, in their standard deviations
+_LEAST_CONTRAST = 0.05  # of the mean; it stands in for the standard deviation of a blank view
 _SAME_DETAIL = 0.3  # The correlation of two frames' edges, at the best shift
 
 
@@ -88,7 +89,9 @@ def _follows(file: Path, following: Path) -> bool:
     (size, one), (other_size, other) = _thumbnail(file), _thumbnail(following)
     if size != other_size:
         return False
-    if np.median(np.abs(one - other)) <= _SAME_VIEW * max(one.std(), other.std(), 0.05 * one.mean()):
+    if np.median(np.abs(one - other)) <= _SAME_VIEW * max(
+        one.std(), other.std(), _LEAST_CONTRAST * one.mean()
+    ):
         return True
     edges = [np.stack(np.gradient(grey)) for grey in (one, other)]
     spectra = np.fft.rfft2(edges)

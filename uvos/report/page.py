@@ -20,7 +20,7 @@ from uvos.scoring.published import comparable
 
 MOST_EMBEDDED_VIDEOS = 20
 MOST_EMBEDDED_METHODS = 4
-_PAGE_POINTS = 100_000
+_PAGE_POINTS = 100_000  # for all the paths on the page
 _FEWEST_POINTS = 60  # for the paths of one method in one video
 _WEB = Path(__file__).with_name("web")
 _MEASURES = {
@@ -66,7 +66,7 @@ def render_report(
     summary = next((each.summary for each in scores.values()), {})
     protocol = cast(Protocol, summary.get("protocol", "own"))
     j, pictured = _j_by_frame(videos, scores), methods[:MOST_EMBEDDED_METHODS]
-    first = {method: _first_to_see(method, videos, scores.get(method)) for method in methods}
+    first = {method: _videos_to_embed(method, videos, scores.get(method)) for method in methods}
 
     def worst(method: str, video: Video) -> list[WorstFrame]:
         masks = results / "masks" / method / video.clip.name if method in pictured else None
@@ -118,7 +118,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _first_to_see(method: str, videos: Sequence[Video], scores: MethodScores | None) -> list[Video]:
+def _videos_to_embed(method: str, videos: Sequence[Video], scores: MethodScores | None) -> list[Video]:
     """The lowest scores; without ground truth, the videos in which something moves."""
 
     def priority(video: Video) -> tuple[float, bool]:

@@ -9,11 +9,12 @@ import numpy as np
 from uvos.io.footage import Footage
 from uvos.outputs.encoding import LONGEST_GAP
 from uvos.report.answers import Answers, Record, as_typed, link
-from uvos.report.paths import read_trails
+from uvos.report.paths import read_trajectories
 from uvos.report.run import Video
 from uvos.report.strip import read_strip
 
 _SHORTEST_ABSENCE = 1  # seconds; an object that is back sooner keeps one bar and one path
+_ABSENT_STEPS = 1.5  # Where frames are further apart, it is absent once it misses one.
 _MOST_J_POINTS = 300
 
 
@@ -58,12 +59,13 @@ class Records:
         table = self.results / "objects" / method / f"{name}.csv"
         tracks = self.answers.tracks(name, method)
         objects: dict[int, Record] = {track["id"]: track | {"paths": []} for track in tracks}
-        for id_, trail in read_trails(table, self.points, max(_SHORTEST_ABSENCE, 1.5 * step)).items():
-            confidence = round(trail.summed_confidence / trail.frames, 3)
-            untabled = {"id": id_, "kind": as_typed(trail.kind), "confidence": confidence}
-            objects[id_] = objects.get(id_, untabled) | {
-                "spans": [(stretch[0][0], stretch[-1][0]) for stretch in trail.stretches],
-                "paths": [[(round(time, 3), x, y) for time, x, y in each] for each in trail.stretches],
+        gap = max(_SHORTEST_ABSENCE, _ABSENT_STEPS * step)
+        for id_, trajectory in read_trajectories(table, self.points, gap).items():
+            confidence = round(trajectory.summed_confidence / trajectory.frames, 3)
+            fallback = {"id": id_, "kind": as_typed(trajectory.kind), "confidence": confidence}
+            objects[id_] = objects.get(id_, fallback) | {
+                "spans": [(stretch[0][0], stretch[-1][0]) for stretch in trajectory.stretches],
+                "paths": [[(round(time, 3), x, y) for time, x, y in each] for each in trajectory.stretches],
             }
         return sorted(objects.values(), key=lambda each: (each["spans"][0][0], each["id"]))
 

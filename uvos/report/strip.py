@@ -13,12 +13,13 @@ from uvos.cues.colours import flow_picture
 from uvos.cues.fields import unpack_flow
 from uvos.cues.views import VIEW_EVERY
 from uvos.io.atomic import write_text
-from uvos.io.frames import resize, unpack_image
+from uvos.io.frames import latest_stored, resize, unpack_image
 from uvos.stage import Reader
 
-_THUMBNAIL_SIDE = 360
-_BACKGROUND_SIDE = 640
-_BACKGROUND_SAMPLES = 9
+_JPEG_QUALITY = 80
+_THUMBNAIL_SIDE, _BACKGROUND_SIDE = 360, 640  # pixels, along the longer side
+_BACKGROUND_LIGHT = 0.15  # How bright the result shows what is no object
+_BACKGROUND_SAMPLES = 9  # frames
 _STILL_PERCENT = 80  # under a still camera, so much of a frame is like the median picture
 _ALIKE_LEVELS = 12  # of 255
 # The file is a script, since a page that was opened from disk can load no other data on demand.
@@ -29,7 +30,7 @@ def save_strip(file: Path, readers: Mapping[str, Reader], names: Sequence[str]) 
     """``readers`` are a method's stages by name, in the order in which they ran. Any may be missing."""
     strip: dict[str, Any] = {"pictures": {}}
     if "frames" in readers:
-        frame = _telling_frame(readers, len(names))
+        frame = _example_frame(readers, len(names))
         strip = {
             "frame": names[frame],
             "pictures": {name: inline(picture) for name, picture in _pictures(readers, frame).items()},
@@ -53,11 +54,11 @@ def thumbnail_shape(size: tuple[int, ...], longest: int = _THUMBNAIL_SIDE) -> tu
 def inline(picture: np.ndarray) -> str:
     """An RGB or grey picture as a data URI."""
     bgr = picture[..., ::-1] if picture.ndim == 3 else picture
-    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
+    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
 
 
-def _telling_frame(readers: Mapping[str, Reader], length: int) -> int:
+def _example_frame(readers: Mapping[str, Reader], length: int) -> int:
     """The one nearest the middle that has an object and that the most stages worked on."""
     best, best_rank = 0, (False, 0)
     for frame in sorted(range(0, length, VIEW_EVERY), key=lambda frame: abs(frame - length // 2)):
@@ -89,7 +90,7 @@ def _pictures(readers: Mapping[str, Reader], frame: int) -> dict[str, np.ndarray
             elif name.startswith("view_"):
                 pictures[name.removeprefix("view_")] = resize(reader.get(name, frame), shape)
     if (labels := _labels(readers, frame)) is not None:
-        light = resize(np.where(labels, np.float32(1), np.float32(0.15)), shape)
+        light = resize(np.where(labels, np.float32(1), np.float32(_BACKGROUND_LIGHT)), shape)
         pictures["result"] = (pictures["frame"] * light[..., None]).astype(np.uint8)
     return pictures
 
@@ -98,8 +99,7 @@ def _background(frames: Reader, length: int) -> np.ndarray:
     """The median of a few frames, which leaves out what passes by. If that is a blur, the middle one."""
     samples = []
     for sought in np.linspace(0, length - 1, _BACKGROUND_SAMPLES).astype(int).tolist():
-        stored = next(frame for frame in range(sought, -1, -1) if "image" in frames.fields(frame))
-        rgb = unpack_image(frames.get("image", stored))
+        rgb = unpack_image(frames.get("image", latest_stored(frames, sought)))
         samples.append(resize(rgb, thumbnail_shape(rgb.shape, min(_BACKGROUND_SIDE, max(rgb.shape)))))
     median = np.sort(samples, axis=0, kind="stable")[len(samples) // 2]
     alike = np.median([(cv2.absdiff(sample, median) <= _ALIKE_LEVELS).mean() for sample in samples])

@@ -32,7 +32,8 @@ PALETTE = _davis_palette()
 def colours(ids: np.ndarray | int) -> np.ndarray:
     """(..., 3) RGB for ids of any size: the palette's, starting again after 254. Background is black."""
     ids = np.asarray(ids, np.intp)
-    return PALETTE[np.where(ids > 0, (ids - 1) % MOST_PALETTE_OBJECTS + 1, 0)]
+    indices = np.where(ids > 0, (ids - 1) % MOST_PALETTE_OBJECTS + 1, 0)
+    return PALETTE[indices]
 
 
 def mask_path(folder: Path, frame: str) -> Path:

@@ -69,9 +69,11 @@ def compare_boxes(masks: Path | zipfile.Path, names: Mapping[int, str], truth: M
         predicted, rows = np.array(found, int).reshape(-1, 5), truth.rows(frame)
         similarity = box_iou(truth.boxes[rows], predicted[:, 1:])
         matched, columns = match(similarity)
-        kept = np.delete(np.arange(len(predicted)), columns[truth.distractor[rows[matched]]])
-        scored = truth.scored[rows]
-        yield Frame(truth.ids[rows[scored]], predicted[kept, 0], similarity[np.ix_(scored, kept)])
+        ids, scored, distractor = truth.ids[rows], truth.scored[rows], truth.distractor[rows]
+        on_distractor = distractor[matched]
+        kept = np.ones(len(predicted), bool)
+        kept[columns[on_distractor]] = False
+        yield Frame(ids[scored], predicted[kept, 0], similarity[scored][:, kept])
 
 
 def box_iou(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:

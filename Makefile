@@ -25,8 +25,10 @@ nifty: $(VENV)/.installed-nifty
 
 readers: $(VENV)/.installed-readers
 
+# Where Python may not write bytecode, each process that a test starts would compile uvos again.
 test: lint readers
 	@if $(CAN_COMPILE); then $(INSTALL) '.[crf,gco]'; else echo "$(NO_COMPILER) Their tests skip."; fi
+	$(BIN)/python -m compileall -q uvos
 	OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed-dev

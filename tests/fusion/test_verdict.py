@@ -51,6 +51,7 @@ def test_a_strong_lasting_track_is_likely_and_a_faint_flicker_is_not():
         size=np.log(0.01),
         upstaged=0,
         opportunity=np.log(12),
+        rarity=0,
     )
     flicker = lasting._replace(strength=0.5, duration=0, size=np.log(0.001))
     likely, unlikely = probability(np.array([lasting, flicker]), WEIGHTS["verdict"])

@@ -5,9 +5,10 @@ import pytest
 
 from uvos.tracking.appearance import CHANNELS
 from uvos.tracking.association import associate
-from uvos.tracking.calibration import Evidence
+from uvos.tracking.calibration import LIKELY, Evidence, probability
 from uvos.tracking.tracklets import Shot
 from uvos.tracking.tracks import ROWS, Track
+from uvos.weights import shipped
 
 SIDE, SPEED = 0.1, 0.01
 PLAIN, OTHER = np.ones(CHANNELS), np.ones(CHANNELS) + (np.arange(CHANNELS) % 2)
@@ -67,6 +68,17 @@ def test_a_track_joins_something_at_rest_only_where_it_stopped():
     parked, beside = (track(7, (0.06, y), (0, 0), logit=-1) for y in (0, 0.06))
     assert successor(track(0, (0, 0)), parked) is parked
     assert successor(track(0, (0, 0)), beside) is None
+
+
+@pytest.mark.parametrize(
+    ("shot_length", "speed", "length", "kept"),
+    [(40, 0, 20, True), (2000, 0, 20, False), (2000, SPEED, 20, True), (2000, 0, 2000, True)],
+    ids=["in a short clip", "a leaf", "a passer-by", "a fidget"],
+)
+def test_in_long_footage_a_faint_track_must_travel_or_stay(shot_length, speed, length, kept):
+    shot = Shot(range(shot_length), shot_length / 25, *[np.empty(0)] * 5)
+    evidence = Evidence.of(track(0, (0, 0), (speed, 0), logit=3.5, length=length), shot)
+    assert (probability(np.array([evidence]), shipped("verdict")) > LIKELY) == kept
 
 
 def test_only_a_track_that_stays_put_counts_as_an_onlooker():

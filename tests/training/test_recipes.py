@@ -110,6 +110,7 @@ def test_the_verdict_is_learnt_from_real_tracks(datasets, tmp_path, monkeypatch)
         size=np.log(0.04),
         upstaged=0,
         opportunity=np.log(5),
+        rarity=0,
     )
     assert probability(np.array([car]), tmp_path / "verdict.safetensors") > 0.8
 

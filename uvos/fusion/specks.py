@@ -28,10 +28,12 @@ _MOST_SPECKS = 24
 _LONGEST_STEP = 8
 """From one frame to the next."""
 _FEWEST_FRAMES = 5
-_LEAST_TRAVEL, _LEAST_CREEP = 1.5, 0.4
-"""From each third of a path to the next; and for one that lasts, as a leaf bent by a gust does not."""
+_LEAST_TRAVEL, _LEAST_CREEP = 10, 0.8
+"""Along a path; and along one that is steady and lasts."""
+_STEADY = 8
+"""A path's travel against its scatter about a straight line. A jump in the middle comes to 6."""
 _LASTING = 0.7
-"""The share of the frames within reach that must show it for that."""
+"""The share of the frames within reach that show a speck."""
 
 _SQUARE = np.mgrid[-_CLEARING : _CLEARING + 1, -_CLEARING : _CLEARING + 1]
 _INSIDE = np.hypot(*_SQUARE) <= RADIUS
@@ -63,10 +65,10 @@ def find_specks(change: np.ndarray) -> Specks:
 
 def travels(path: np.ndarray, lasting: bool) -> bool:
     """Whether (N, 2) places lead somewhere. Those of a clock's digit or a swaying leaf only jump about."""
-    steps = np.diff([third.mean(0) for third in np.array_split(path, 3)], axis=0)
-    return bool(
-        np.dot(*steps) > 0 and np.hypot(*steps.T).min() > (_LEAST_CREEP if lasting else _LEAST_TRAVEL)
-    )
+    times, offsets = np.linspace(-0.5, 0.5, len(path)), path - path.mean(0)
+    course = times @ offsets / (times @ times)
+    travel, scatter = np.hypot(*course), np.linalg.norm(offsets - np.outer(times, course)) / len(path) ** 0.5
+    return bool(travel > _LEAST_TRAVEL or (lasting and travel > max(_LEAST_CREEP, _STEADY * scatter)))
 
 
 def sets_off(centre: np.ndarray, later: Mapping[int, np.ndarray]) -> bool:

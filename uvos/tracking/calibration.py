@@ -17,7 +17,9 @@ CONCEIVABLE = 0.1
 _LONGEST_LIFE, _LONGEST_SHOT = 40, 12
 """Frames at the usual rate, beyond which more of them say nothing new."""
 _FARTHEST = 2
-"""Sizes of its own that an object must travel over the scene to be no onlooker."""
+"""Sizes of its own that an object must travel over the scene to be no onlooker, nor a leaf."""
+_LONG_FOOTAGE = 800
+"""Frames at the usual rate, beyond which movers get no rarer."""
 
 
 class Evidence(NamedTuple):
@@ -31,6 +33,9 @@ class Evidence(NamedTuple):
     """Its mean ``lag``, fading as it travels: high for an onlooker who sways beside something fast."""
     opportunity: float
     """The log of the length of its shot, at the usual rate. In a very short one, nothing can last."""
+    rarity: float
+    """The logit that it loses for coming and going without getting anywhere. The verdict learns from short
+    clips in which something moves; in long footage, such a track is far more often a leaf or a glint."""
 
     @classmethod
     def of(cls, track: Track, shot: Shot) -> Self:
@@ -38,16 +43,26 @@ class Evidence(NamedTuple):
         steps = np.diff(moving["centre"], axis=0) - moving["pan"][1:] * np.diff(moving["frame"])[:, None]
         reach = np.hypot(*np.ptp(np.cumulative_sum(steps, axis=0, include_initial=True), axis=0))
         travel = reach / moving["area"].max() ** 0.5
+        stationary = max(0, 1 - travel / _FARTHEST)
+        absent = 1 - len(track.path) / (len(shot.frames) - sum(map(len, shot.idle)))
+        length = len(shot.frames) * shot.worth
         return cls(
             strength=np.average(moving["logit"], weights=moving["area"]),
             duration=np.log(np.clip(len(moving) * shot.worth, 1, _LONGEST_LIFE)),
             size=np.log(moving["area"].mean()),
-            upstaged=np.average(moving["lag"], weights=moving["area"]) * max(0, 1 - travel / _FARTHEST),
-            opportunity=np.log(np.clip(len(shot.frames) * shot.worth, 1, _LONGEST_SHOT)),
+            upstaged=np.average(moving["lag"], weights=moving["area"]) * stationary,
+            opportunity=np.log(np.clip(length, 1, _LONGEST_SHOT)),
+            rarity=stationary
+            * absent
+            * np.log(np.clip(length, _LONGEST_LIFE, _LONG_FOOTAGE) / _LONGEST_LIFE),
         )
+
+
+LEARNT = Evidence._fields.index("rarity")
+"""How many of the fields have a learnt weight."""
 
 
 def probability(evidence: np.ndarray, layer: Path) -> np.ndarray:
     """(N,) from rows of ``Evidence``, by logistic regression."""
-    weight, bias = linear_layer(layer, len(Evidence._fields), 1)
-    return sigmoid(evidence @ weight + bias)[:, 0]
+    weight, bias = linear_layer(layer, LEARNT, 1)
+    return sigmoid(evidence[:, :LEARNT] @ weight[:, 0] + bias - evidence[:, LEARNT])

@@ -21,7 +21,7 @@ from uvos.io.frames import resize, resize_labels, write_frame, write_time
 from uvos.io.memory import Memory
 from uvos.nn import devices
 from uvos.stage import Job, Stage
-from uvos.tracking.calibration import LIKELY, Evidence
+from uvos.tracking.calibration import LEARNT, LIKELY
 from uvos.tracking.link import link_shot
 from uvos.tracking.tracklets import read_shots
 from uvos.training.data.animator.randomness import log_uniform
@@ -97,7 +97,7 @@ def _labelled_tracks(clip: list[Photo], tracked: Memory) -> list[tuple[float, ..
         return True if on_movers > _LEAST_RECALL * whole_movers else None
 
     return [
-        (*each.evidence, true)
+        (*each.evidence[:LEARNT], true)
         for shot in read_shots(tracked, range(len(clip)))
         for each in link_shot(shot, lambda evidence: np.ones(len(evidence)))
         if (true := is_true(each.track.rows)) is not None
@@ -106,7 +106,7 @@ def _labelled_tracks(clip: list[Photo], tracked: Memory) -> list[tuple[float, ..
 
 def _table(clips: Iterable[list[tuple[float, ...]]]) -> torch.Tensor:
     rows = np.array([row for clip in clips for row in clip], np.float32)
-    return devices.tensor(rows.reshape(-1, len(Evidence._fields) + 1))
+    return devices.tensor(rows.reshape(-1, LEARNT + 1))
 
 
 def train(setup: TrainingSetup) -> None:
@@ -120,7 +120,7 @@ def train(setup: TrainingSetup) -> None:
         raise UserError(
             f"{setup.weights['fusion']}: found no track in any clip, so there is no verdict to learn"
         )
-    layer = setup.network(lambda: nn.Linear(len(Evidence._fields), 1))
+    layer = setup.network(lambda: nn.Linear(LEARNT, 1))
 
     def loss_of(_: np.random.Generator) -> torch.Tensor:
         with devices.full_precision():

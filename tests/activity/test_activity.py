@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logit
 
 from tests.clips import WEIGHTS
+from tests.fusion.scenarios import gravel, with_beetles
 from uvos.activity import stretches
 from uvos.activity.stretches import State
 from uvos.activity.watching import watch
@@ -99,6 +100,12 @@ def test_the_probe_raises_whatever_the_highest_sensitivity_would_keep(network, m
     highest = FusionSettings.model_json_schema()["properties"]["sensitivity"]["maximum"]
     monkeypatch.setattr(network, "logits", lambda doubt: [logit(1 - highest) + 1e-6])
     assert network(None)
+
+
+def test_a_small_animal_on_gravel_is_active(tmp_path, network):
+    ground = gravel()
+    pictures = (with_beetles(ground, [(500 + 3 * t, 400)] * (t >= 3 * RATE)) for t in range(4 * RATE))
+    assert states(pictures, tmp_path, network) == "...#"
 
 
 def test_a_moving_camera_is_active_whatever_it_shows(tmp_path):

@@ -126,7 +126,12 @@ def test_the_names_of_frames_and_the_user_s_corrections_are_in_a_key(base, tmp_p
     assert renamed != first
     plan = make_plan(parse(settings))
     [video] = plan.videos.values()
-    assert plan.publish_job("bnn", video.model_copy(update={"corrections": "some"})).output not in renamed
+    # `publish` is held against the manifest's corrections instead, so that `uvos edit` leaves it standing.
+    long = video.model_copy(update={"id": "long", "length": 10_000})
+    corrected = long.model_copy(update={"corrections": {"bnn": "some"}})
+    assert plan.score_job("bnn", corrected) != plan.score_job("bnn", long)
+    assert not {*plan.span_jobs("draw", "bnn", corrected)} & {*plan.span_jobs("draw", "bnn", long)}
+    assert plan.span_jobs("measure", "bnn", corrected) == plan.span_jobs("measure", "bnn", long) != []
 
 
 @pytest.mark.parametrize(

@@ -150,10 +150,11 @@ def test_a_range_of_a_long_stretch_has_few_submissions(checkout, device, tuned, 
 
 
 def test_neighbouring_chains_do_each_job_once(checkout):
-    """``--jobs`` beside ``--cores`` passes for a cluster."""
+    """``--jobs`` beside ``--cores`` passes for a cluster, here with three jobs at once."""
     config = {"input": "input/long", "cache": "{chunk: 3}", "device": "cpu", "cluster": "{threads: 1}"}
-    checkout.edit("uvos/cues/flow.py", "\ndef run(", "\n__import__('time').sleep(1)\n\n\ndef run(")
-    assert re.search(r"\nchain +3\n", checkout.run("--jobs", "3", **config))
+    slowly = "        __import__('time').sleep(0.5)\n        write_time("
+    checkout.edit("uvos/io/decode.py", "        write_time(", slowly)
+    assert re.search(r"\nchain +3\n", checkout.run("--resources", "turn=3", "--jobs", "3", **config))
     journal = (checkout.root / "results/cache/progress.txt").read_text().splitlines()
     finished = Counter(line for line in journal if line.endswith(".h5 1.000"))
     assert list(finished.values()) == [1] * 4 * 3

@@ -1,7 +1,9 @@
 """A run on a part of a clip is scored on that part, and its title says so."""
 
+import pandas as pd
 import pytest
 
+from tests.pipeline.checkout import Checkout, sliding_square, write_frames
 from tests.scoring.layouts import boxes, save
 from tests.scoring.mot_cases import write_sequence
 from uvos.errors import UserError
@@ -56,3 +58,13 @@ def test_only_a_whole_clip_has_a_temporal_stability(tmp_path):
 def test_a_part_without_labels_is_an_error(tmp_path):
     with pytest.raises(UserError, match="no labelled frame is among those run"):
         score_part(tmp_path, "davis2016", [0])
+
+
+@pytest.mark.parametrize(("part", "scored"), [("{end: 0.1}", [0, 1, 2]), ("{stride: 2}", [0, 2, 4])])
+def test_a_run_on_a_part_scores_itself(tmp_path, part, scored):
+    frames, masks = sliding_square()
+    write_frames(tmp_path / "clip", frames)
+    write_frames(tmp_path / "labels", masks)
+    console = Checkout.copy(tmp_path).run(input="clip", truth="labels", frames=part)
+    assert "toy on Own labels, without 3 of the labelled frames" in console
+    assert pd.read_csv(tmp_path / "results/scores/toy/frames.csv").frame.tolist() == scored

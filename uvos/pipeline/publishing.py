@@ -104,10 +104,11 @@ def score(plan: Plan, job: JobId, results: Path, threads: int) -> None:
     assert manifest
     footage = join([part.footage for part in manifest.parts])
     positions = dict(zip(footage.names, footage.positions, strict=True))
+    is_part = plan.settings["frames"]["end"] is not None or footage.positions[-1] >= len(footage)
     with video.truth.steady(partial(truth_files, video.truth.path)):
         masks = results / places(job.key, video.name)["png"]
         figures = score_sequence(
-            masks, video.truth.path, plan.protocol, video.listed_as, stability, positions
+            masks, video.truth.path, plan.protocol, video.listed_as, stability, positions, is_part
         )
     manifest.scores[scored_on(plan.title, plan.protocol)] = Score(
         key=job.part,

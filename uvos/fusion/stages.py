@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from uvos.activity.stretches import PROBE_REACH
 from uvos.cues.settings import LONGEST_STRIDE, FeatureSettings
 from uvos.cues.stages import Cues
 from uvos.io.footage import FrameSettings
@@ -19,8 +20,6 @@ LINES_REACH = 16
 """Frames each way over which an object must keep its lines."""
 SPECK_REACH = 12
 """Frames each way over which a speck must travel."""
-_PROBE_REACH = 8
-"""Frames each way that the search for idle footage sees."""
 
 
 class MotionSettings(Section):
@@ -178,5 +177,5 @@ def stages(
         "uvos.fusion.verdict:run",
         verdict,
         needs,
-        activity=activity if settings.motion.reach <= _PROBE_REACH else None,
+        activity=activity if settings.motion.reach <= PROBE_REACH else None,
     )

@@ -57,6 +57,7 @@ class Part(BaseModel):
     """The first and last position of each run of idle frames that have no picture in the overlay."""
     knows_camera: bool = False
     """Whether the camera's motion was measured."""
+    camera_motion: str | None = None
 
 
 class Score(BaseModel):

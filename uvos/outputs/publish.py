@@ -16,6 +16,7 @@ from uvos.io.footage import FrameSettings, working_shape
 from uvos.io.frames import unpack_image
 from uvos.io.masks import MOST_OBJECTS
 from uvos.outputs.camera import steps_of, with_camera
+from uvos.outputs.camera_motion import camera_motion
 from uvos.outputs.corrections import Corrections, corrections_file
 from uvos.outputs.draft import Draft, checksum, drafting, remove_if_empty
 from uvos.outputs.drawing import Drawn
@@ -66,6 +67,7 @@ def publish(
             "doubtful": [(footage.names[frame], chance) for frame, chance in measures.likeliest_doubts()],
             "skipped": _runs(footage.positions, ~measures.pictured),
             "knows_camera": True,
+            "camera_motion": camera_motion(frames, measures.pictured, footage.times),
         }
         camera = np.concatenate([earlier.camera(), steps_of(measures)])
         manifest = _Publication.of_run(earlier, result, source, frames, settings, threads).write(

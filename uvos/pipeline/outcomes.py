@@ -74,6 +74,7 @@ def outcomes(
             length=len(footage),
             seconds=sum(cost.seconds for cost in costs) + max(each.seconds for each in manifests.values()),
             former_name=holdings.latest(name).former_name,
+            camera_motion=max(parts, key=lambda part: len(part.footage)).camera_motion,
         )
         videos.append(video)
         every_cost += costs

@@ -11,7 +11,18 @@ from uvos.pipeline.plan import Rename
 from uvos.report.run import Video
 
 VIDEOS = "videos.csv"
-_COLUMNS = ("video", "status", "frames", "objects", "seconds", "error", "path", "doubtful", "uvos_notes")
+_COLUMNS = (
+    "video",
+    "status",
+    "frames",
+    "objects",
+    "seconds",
+    "error",
+    "path",
+    "doubtful",
+    "camera_motion",
+    "uvos_notes",
+)
 _UNTITLED = "notes"
 """The column for what is typed beyond the last heading."""
 
@@ -72,6 +83,7 @@ def write_videos(
                 "error": cell(video.error),
                 "path": None if video.clip.path == UNKNOWN else video.clip.path,
                 "doubtful": first and len(video.doubtful.get(first, ())),
+                "camera_motion": video.camera_motion,
                 "uvos_notes": cell("; ".join(video.notes)),
             }
             ours |= {column: video.objects.get(method) for column, method in counts.items()}

@@ -25,6 +25,7 @@ class Video:
     length: int = 0
     seconds: float = 0
     former_name: str = ""
+    camera_motion: str | None = None
 
     def verdict(self, method: str) -> str:
         if count := self.objects[method]:

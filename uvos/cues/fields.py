@@ -80,14 +80,13 @@ def strides(job: Job, frame: int, step: int) -> Iterator[tuple[int, np.ndarray]]
 
     A step in which next to nothing moves joins the next.
     """
-    joined: list[np.ndarray] = []
+    start, joined = frame, list[np.ndarray]()
     while continues(job, frame, step):
-        joined.append(read_flow(job, frame, step))
-        frame += step
-        total = chain(joined)[-1]
-        if len(joined) == LONGEST_STRIDE or (np.abs(total[::2, ::2]) > _VISIBLE).mean() > 0.001:
+        total = chain([*joined, read_flow(job, frame, step)])[-1]
+        frame, joined = frame + step, [total]
+        if abs(frame - start) == LONGEST_STRIDE or (np.abs(total[::2, ::2]) > _VISIBLE).mean() > 0.001:
             yield frame, total
-            joined = []
+            start, joined = frame, []
     if joined:
         yield frame, total
 

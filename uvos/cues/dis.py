@@ -6,14 +6,15 @@ import numpy as np
 from uvos.cues.fields import flow_shape, resize_flow
 from uvos.io.frames import resize
 
-_SMALLEST_SIDE = 64
+SMALLEST_SIDE = 64
+"""The pyramid needs room for its 8 px patches."""
 
 
 def dense_inverse_search(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Flow between two grey pictures, on their own grid."""
     shape = first.shape
-    if min(shape) < _SMALLEST_SIDE:  # The pyramid needs room for its 8 px patches.
-        larger = tuple(max(side, _SMALLEST_SIDE) for side in shape)
+    if min(shape) < SMALLEST_SIDE:
+        larger = tuple(max(side, SMALLEST_SIDE) for side in shape)
         return resize_flow(dense_inverse_search(resize(first, larger), resize(second, larger)), shape)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     search.setFinestScale(0)

@@ -49,7 +49,7 @@ def build_cues(
         (frames,),
         overlap=1,
         weights=given(flow.model),
-        gpu=flow.model != "dis",
+        gpu=True,
         retention="until_link",
     )
     feature_stage = Stage(

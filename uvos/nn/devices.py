@@ -1,7 +1,6 @@
 """Where networks run and in what precision. No other module names a device."""
 
 import logging
-import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +14,8 @@ import torch
 from torch import Tensor
 
 from uvos.errors import UserError
+from uvos.nn.choice import asked_device
+from uvos.nn.quantisation import levels
 
 GPU_FRAMES = 16
 """How many frames a job has on a GPU at once."""
@@ -27,7 +28,7 @@ def device() -> torch.device:
     """The device named by ``UVOS_DEVICE`` (``auto``, ``cpu``, ``mps``, ``cuda`` or ``cuda:N``)."""
     # cuDNN's attention builds a plan for each shape and thread, which a short job never earns back.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    name = os.environ.get("UVOS_DEVICE", "auto")
+    name = asked_device()
     apple = torch.backends.mps.is_available()
     if name == "mps" and not apple:
         raise UserError("device mps was asked for, but PyTorch finds no Apple GPU here")
@@ -96,6 +97,11 @@ def tensor(array: np.ndarray) -> Tensor:
 
 def array(values: Tensor) -> np.ndarray:
     return (values.float() if values.is_floating_point() else values).detach().cpu().numpy()
+
+
+def quantised_array(values: Tensor, step: float) -> np.ndarray:
+    """As ``quantisation.quantised``. It rounds on the device, and copies a quarter as much."""
+    return array(levels(values.float(), step).to(torch.int8))
 
 
 def batched[Item, Result](

@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from uvos.errors import UserError
+from uvos.nn.choice import may_use_cuda
 
 JOB_MEGABYTES = 6000
 
@@ -25,7 +25,7 @@ def slots(device: str, python: str) -> list[str]:
     run. ``python`` is the shell command that runs a module.
     """
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if device == "cpu" or visible == "" or not shutil.which("nvidia-smi"):
+    if not may_use_cuda(device):
         return []
     usable, faults = _survey(device, python)
     if not usable and device != "auto":

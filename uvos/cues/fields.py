@@ -5,6 +5,7 @@ A field is (h, w, 2) float32, x then y, in cells of its own grid, which has half
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,6 +13,9 @@ import numpy as np
 from uvos.cues.settings import LONGEST_STRIDE
 from uvos.io.frames import resize
 from uvos.stage import Job
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _STEP = 1 / 32
 _VISIBLE = 0.5
@@ -95,9 +99,14 @@ def flows_around(job: Job, frame: int, reach: int) -> tuple[list[np.ndarray], li
     """The flows from ``frame`` to each of the ``reach`` frames before it, and to those after it.
 
     Duplicated frames and slow motion count for less, so it reads up to ``reach * LONGEST_STRIDE`` each way.
-    Where the shot ends sooner, the farthest flow is repeated; at its very end, the other side's is reversed.
     """
     before, after = (chain(flow for _, flow in islice(strides(job, frame, step), reach)) for step in (-1, 1))
-    before = before or [-flow for flow in after] or [read_flow(job, frame, -1)]
-    after = after or [-flow for flow in before]
+    return filled_up(before if before or after else [read_flow(job, frame, -1)], after, reach)
+
+
+def filled_up[Flow: (np.ndarray, Tensor)](
+    before: list[Flow], after: list[Flow], reach: int
+) -> tuple[list[Flow], list[Flow]]:
+    """Near a shot's end the farthest flow is repeated; at its very end, the other side's is reversed."""
+    before, after = before or [-flow for flow in after], after or [-flow for flow in before]
     return before + before[-1:] * (reach - len(before)), after + after[-1:] * (reach - len(after))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from uvos.cues.features import BLOCKS, Backbone, patch_grid
@@ -11,7 +12,7 @@ from uvos.cues.fields import pixel_grid
 from uvos.cues.patches import FEATURE_STEP
 from uvos.cues.regions import components, grown
 from uvos.fusion.key_frames import Matcher, on_key_frames
-from uvos.fusion.network import LEAST_VARIATION
+from uvos.fusion.network import surprise
 from uvos.fusion.stages import KeyFeatureSettings
 from uvos.io.frames import read_frame
 from uvos.nn.quantisation import quantised
@@ -35,12 +36,12 @@ _APART = 8
 
 def _has_speck(change: np.ndarray, patches: int) -> bool:
     """Whether the scan clearly shows something of about a patch or less, which flow is apt to lose."""
-    lightness, colour, variation, _, support = change.astype(np.float32)
-    surprise = np.maximum(2 * np.abs(lightness - 128), colour) / (variation + LEAST_VARIATION) * (support > 0)
-    changed = surprise > 1
+    lightness, colour, variation, _, support = torch.from_numpy(change).float()
+    unusual = (surprise(lightness, colour, variation) * (support > 0)).numpy()
+    changed = unusual > 1
     blobs = components(changed)
     large = np.bincount(blobs.ravel()) > _LARGEST_SPECK * blobs.size / patches
-    clear = np.bincount(blobs[surprise > _CLEAR], minlength=len(large))
+    clear = np.bincount(blobs[unusual > _CLEAR], minlength=len(large))
     clear[blobs[grown(changed & large[blobs], _APART)]] = 0
     return bool(clear.max() >= _FEWEST_CLEAR)
 

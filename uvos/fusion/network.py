@@ -1,5 +1,6 @@
 """The motion network: which pixels belong to objects, which of those move, and which go together."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +9,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uvos.cues.background import PLANES
-from uvos.cues.camera import MOTION_CHANNELS, motion_channels, residual
+from uvos.cues.batched.camera import motion_channels, residual
+from uvos.cues.camera import MOTION_CHANNELS
 from uvos.cues.patches import FEATURE_CHANNELS, FEATURE_STEP
 from uvos.io.frames import resize
 from uvos.nn import devices
 from uvos.nn.attention import attention
 from uvos.nn.layers import convolution
-from uvos.nn.quantisation import quantised
+from uvos.nn.quantisation import levels
 
 EMBEDDING_CHANNELS = 6
 _MAPS = 3
 _FLOWS = 4
 _MOTION_STEP = 1 / 60
-LEAST_VARIATION = 24
+_LEAST_VARIATION = 24
 """As the scan stores it: about two grey levels, which any camera's noise reaches."""
 
 
@@ -48,6 +50,22 @@ class Outputs(NamedTuple):
     """(B, 6, 2h, 2w): the pixels of an object lie within a distance of 1 from their mean."""
 
 
+def motion_input(flows: Sequence[tuple[list[Tensor], list[Tensor]]], patches: tuple[int, ...]) -> Tensor:
+    """``Inputs.motion`` for a batch, from each frame's (1, 2, H, W) flows to those before and after it."""
+    chosen = torch.cat([side[end] for sides in flows for side in sides for end in (0, -1)])
+    channels = motion_channels(residual(chosen, (4 * patches[0], 4 * patches[1])))
+    by_frame = channels.unflatten(0, (-1, _FLOWS)).flatten(1, 2).permute(0, 2, 3, 1)
+    return levels(by_frame, _MOTION_STEP).to(torch.int8).contiguous()
+
+
+def picture_inputs(
+    image: np.ndarray, change: np.ndarray, patches: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """``Inputs.image`` and ``Inputs.change``."""
+    finest = 8 * patches[0], 8 * patches[1]
+    return resize(image, finest), np.dstack([resize(plane, finest) for plane in change])
+
+
 def prepare(
     image: np.ndarray,
     features: np.ndarray,
@@ -55,16 +73,15 @@ def prepare(
     before: list[np.ndarray],
     after: list[np.ndarray],
 ) -> Inputs:
-    rows, columns = features.shape[:2]
-    flows = (before[0], before[-1], after[0], after[-1])
-    motion = np.dstack([motion_channels(resize(residual(flow), (4 * rows, 4 * columns))) for flow in flows])
-    finest = 8 * rows, 8 * columns
-    return Inputs(
-        features,
-        quantised(motion, _MOTION_STEP),
-        resize(image, finest),
-        np.dstack([resize(plane, finest) for plane in change]),
-    )
+    """For one frame, on the CPU."""
+    back, onward = ([torch.tensor(flow).permute(2, 0, 1)[None] for flow in side] for side in (before, after))
+    [motion] = motion_input([(back, onward)], features.shape).numpy()
+    return Inputs(features, motion, *picture_inputs(image, change, features.shape))
+
+
+def surprise(lightness: Tensor, colour: Tensor, variation: Tensor) -> Tensor:
+    """From the first three of the scan's ``PLANES``: the change, against what is normal there."""
+    return torch.maximum(2 * (lightness - 128).abs(), colour) / (variation + _LEAST_VARIATION)
 
 
 def _doubled(values: Tensor) -> Tensor:
@@ -124,10 +141,9 @@ class ChangeEncoder(nn.Sequential):
     def forward(self, change: Tensor) -> Tensor:
         """(B, 5, 8h, 8w) to (B, width, 4h, 4w)."""
         lightness, colour, variation, background, support = change.permute(0, 2, 3, 1).unbind(-1)
-        lightness = lightness - 128
-        surprise = torch.maximum(2 * lightness.abs(), colour) / (variation + LEAST_VARIATION)
+        unusual, lightness = surprise(lightness, colour, variation), lightness - 128
         planes = [lightness / 32, colour / 48, variation / 48, background / 64 - 2, support / 128]
-        planes += [lightness.abs() / 32, surprise.clamp(max=4), torch.ones_like(support)]
+        planes += [lightness.abs() / 32, unusual.clamp(max=4), torch.ones_like(support)]
         return super().forward((torch.stack(planes, -1) * (support > 0)[..., None]).permute(0, 3, 1, 2))
 
 

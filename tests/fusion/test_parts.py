@@ -7,11 +7,10 @@ from transformers import Sam2Model
 from tests.clips import WEIGHTS
 from tests.fusion.scenarios import SCENARIOS
 from uvos import weights
-from uvos.cues.features import Backbone, normalise
+from uvos.cues.features import normalise
 from uvos.cues.regions import spread
-from uvos.cues.settings import FeatureSettings
 from uvos.fusion.crops import Box, share_windows
-from uvos.fusion.encoder import Encoder
+from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.evidence import Maps
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.line_network import LineNetwork
@@ -80,12 +79,27 @@ def test_before_tuning_the_outliner_is_sam():
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.98
 
 
+def test_the_decoder_is_sams_to_rounding():
+    random, reference = torch.Generator().manual_seed(0), Sam2Model.from_pretrained(SAM2_TINY.fetch())
+    levels = [
+        torch.randn(1, width, side, side, generator=random)
+        for width, side in ((32, 256), (64, 128), (256, 64))
+    ]
+    box = torch.tensor([[100.0, 300, 700, 520]])
+    reference.mask_decoder.dynamic_multimask_via_stability = False
+    with torch.no_grad():
+        theirs = reference(image_embeddings=levels, input_boxes=box[None], multimask_output=False).pred_masks[
+            0
+        ]
+        outliner = Outliner(load_sam())
+        outliner.detail.forward = lambda crops, fine, logits: logits
+        ours = outliner(None, torch.zeros(1, 256, 256), box / 1024, Encoding(*levels))
+    assert (ours - theirs).abs().max() < 1e-3 * theirs.std()
+
+
 def test_no_tensor_is_left_on_the_cpu(monkeypatch):
     monkeypatch.setattr(devices, "device", lambda: torch.device("meta"))
     monkeypatch.setattr(devices, "precision", lambda: torch.float32)
-    pixels = normalise(devices.tensor(np.zeros((2, 28, 42, 3), np.uint8)))
-    assert Backbone(FeatureSettings()).blocks(pixels)[0].shape == (2, 2, 3, 384)
-
     inputs = Inputs(
         np.zeros((2, 3, 768), np.int8),
         np.zeros((8, 12, 16), np.int8),

@@ -1,33 +1,38 @@
 """SAM 2.1's frozen image encoder, a Hiera (Ryali et al. 2023).
 
-Its blocks are spelt out so that their linear layers can run in int8.
+Its blocks are spelt out, on the hub's weights, so that their linear layers can run in int8.
 """
 
+from collections.abc import Mapping
 from functools import cache
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-from transformers import Sam2Model
-from transformers.models.sam2.modeling_sam2 import Sam2MultiScaleBlock
+from torch import Tensor
 
 from uvos.cues.features import normalise
 from uvos.nn import devices
 from uvos.nn.attention import attention
-from uvos.nn.frozen import Linear, after_norm, standardised
+from uvos.nn.frozen import Linear, after_norm, standardised, weight_and_bias
+
+_WINDOWS = (8, 8, 4, 4, 14, 0, 14, 0, 14, 0, 14, 7)
+"""For each block, the side of those in which it attends; 0 is the whole picture."""
+_HEAD_CHANNELS = 96
+_TRUNK, _NECK = "vision_encoder.backbone", "vision_encoder.neck.convs"
 
 
 class Encoding(NamedTuple):
-    """Crops of side S as SAM's encoder sees them."""
+    """Crops of H x W pixels as SAM's encoder sees them."""
 
     fine: Tensor
-    """(B, 32, S/4, S/4)"""
+    """(B, 32, H/4, W/4)"""
     middle: Tensor
-    """(B, 64, S/8, S/8)"""
+    """(B, 64, H/8, W/8)"""
     coarse: Tensor
-    """(B, 256, S/16, S/16)"""
+    """(B, 256, H/16, W/16)"""
 
 
 def _halved(tokens: Tensor) -> Tensor:
@@ -39,84 +44,95 @@ def _halved(tokens: Tensor) -> Tensor:
 class Block:
     """Attention within windows, or over the whole picture. The first block of a stage halves the grid."""
 
-    def __init__(self, block: Sam2MultiScaleBlock) -> None:
-        def normed(layer: nn.Linear, norm: nn.LayerNorm) -> Linear:
-            return after_norm(layer.weight, layer.bias, norm.weight, norm.bias)
+    def __init__(self, weights: Mapping[str, Tensor], name: str, window: int) -> None:
+        def pair(part: str) -> tuple[Tensor, Tensor]:
+            return weight_and_bias(weights, f"{name}.{part}")
 
-        self.window, self.heads = block.window_size, block.attn.num_attention_heads
-        self.skip = normed(block.proj, block.layer_norm1) if block.query_stride else None
-        self.split = normed(block.attn.qkv, block.layer_norm1)
-        self.blank = block.attn.qkv.bias.detach().to(devices.device(), devices.precision())
-        self.merge = Linear(block.attn.proj.weight, block.attn.proj.bias)
-        self.widen = normed(block.mlp.proj_in, block.layer_norm2)
-        self.narrow = Linear(block.mlp.proj_out.weight, block.mlp.proj_out.bias)
+        def normed(layer: str, norm: str) -> Linear:
+            return after_norm(*pair(layer), *pair(norm))
+
+        self.window, self.heads = window, len(pair("attn.proj")[1]) // _HEAD_CHANNELS
+        self.skip = normed("proj", "layer_norm1") if f"{name}.proj.weight" in weights else None
+        self.split = normed("attn.qkv", "layer_norm1")
+        self.blank = pair("attn.qkv")[1].to(devices.device(), devices.precision())
+        self.merge = Linear(*pair("attn.proj"))
+        self.widen = normed("mlp.proj_in", "layer_norm2")
+        self.narrow = Linear(*pair("mlp.proj_out"))
 
     def __call__(self, tokens: Tensor) -> Tensor:
-        """(B, S, S, C) to the same, or to (B, S/2, S/2, 2C)."""
+        """(B, H, W, C) to the same, or to (B, H/2, W/2, 2C)."""
         normed = standardised(tokens)
         if self.skip:
             tokens = _halved(self.skip(normed))
-        side = tokens.shape[1]
-        tokens = tokens + self.merge(self._attend(self.split(normed))[:, :side, :side])
+        height, width = tokens.shape[1:3]
+        tokens = tokens + self.merge(self._attend(self.split(normed))[:, :height, :width])
         return tokens + self.narrow(F.gelu(self.widen(standardised(tokens))))
 
     def _attend(self, parts: Tensor) -> Tensor:
-        """From (B, S, S, 3C) queries, keys and values. Blank tokens fill up the last windows."""
-        window = self.window or parts.shape[1]
-        if missing := -parts.shape[1] % window:
-            parts = F.pad(parts - self.blank, (0, 0, 0, missing, 0, missing)) + self.blank
-        batch, count = len(parts), parts.shape[1] // window
+        """From (B, H, W, 3C) queries, keys and values. Blank tokens fill up the last windows."""
+        batch, *sides, _ = parts.shape
+        rows, columns = (ceil(side / (self.window or side)) for side in sides)
+        below, beside = (-side % (self.window or side) for side in sides)
+        if below or beside:
+            parts = F.pad(parts - self.blank, (0, 0, 0, beside, 0, below)) + self.blank
 
         def by_window(part: Tensor) -> Tensor:
-            side = part.shape[1] // count
-            cells = part.view(batch, count, side, count, side, self.heads, -1).permute(0, 1, 3, 5, 2, 4, 6)
-            return cells.reshape(batch * count**2, self.heads, side**2, -1)
+            cells = part.view(batch, rows, part.shape[1] // rows, columns, -1, self.heads, _HEAD_CHANNELS)
+            return cells.permute(0, 1, 3, 5, 2, 4, 6).reshape(
+                batch * rows * columns, self.heads, -1, _HEAD_CHANNELS
+            )
 
         query, key, value = parts.chunk(3, -1)
         query = _halved(query) if self.skip else query
         attended = attention(by_window(query), by_window(key), by_window(value))
-        side = query.shape[1] // count
-        cells = attended.view(batch, count, count, self.heads, side, side, -1).permute(0, 1, 4, 2, 5, 3, 6)
-        return cells.reshape(query.shape)
+        cells = attended.view(batch, rows, columns, self.heads, query.shape[1] // rows, -1, _HEAD_CHANNELS)
+        return cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(query.shape)
 
 
-class Encoder(nn.Module):
-    """On squares whose side 32 divides. Multiples of 224 fill its windows."""
+class Encoder:
+    """On pictures whose sides 32 divides. Multiples of 224 fill its windows."""
 
-    def __init__(self, sam: Sam2Model) -> None:
-        super().__init__()
-        trunk, self.laterals = sam.vision_encoder.backbone, sam.vision_encoder.neck.convs
-        self.embed, self.stage_ends = trunk.patch_embed, trunk.stage_ends
-        self.blocks = [Block(block) for block in trunk.requires_grad_(False).blocks]
-        self.positions = cache(
-            lambda shape: trunk._get_pos_embed(shape).to(devices.device(), devices.precision()).contiguous()
-        )
-        self.no_memory = sam.no_memory_embedding
+    def __init__(self, sam: Mapping[str, Tensor]) -> None:
+        def lateral(name: str) -> tuple[Tensor, Tensor]:
+            weight, bias = weight_and_bias(sam, name)
+            return weight.flatten(1), bias
+
+        def fused(first: str, second: str) -> Linear:
+            (widen, shift), (narrow, bias) = lateral(first), lateral(second)
+            return Linear(narrow @ widen, bias + narrow @ shift)
+
+        def placed(values: Tensor) -> Tensor:
+            return values.to(devices.device(), devices.precision())
+
+        def positions(shape: tuple[int, int]) -> Tensor:
+            overall = F.interpolate(background, shape, mode="bicubic")
+            tiles = tile.tile(shape[0] // tile.shape[2], shape[1] // tile.shape[3])
+            return placed((overall + tiles).permute(0, 2, 3, 1).contiguous())
+
+        background, tile = sam[f"{_TRUNK}.pos_embed"], sam[f"{_TRUNK}.pos_embed_window"]
+        self.positions = cache(positions)
+        self.embedding = [placed(each) for each in weight_and_bias(sam, f"{_TRUNK}.patch_embed.projection")]
+        self.blocks = [Block(sam, f"{_TRUNK}.blocks.{index}", side) for index, side in enumerate(_WINDOWS)]
         # SAM widens the fine levels to 256 channels and narrows them again; one linear step does both.
-        self.fine = self._fused(self.laterals[3], sam.mask_decoder.conv_s0)
-        self.middle = self._fused(self.laterals[2], sam.mask_decoder.conv_s1)
-        self.requires_grad_(False).to(devices.device(), devices.precision())
+        self.fine = fused(f"{_NECK}.3", "mask_decoder.conv_s0")
+        self.middle = fused(f"{_NECK}.2", "mask_decoder.conv_s1")
+        self.top, self.coarse = ([placed(each) for each in lateral(f"{_NECK}.{step}")] for step in (0, 1))
+        self.no_memory = placed(sam["no_memory_embedding"].flatten())
 
-    @staticmethod
-    @torch.no_grad()
-    def _fused(first: nn.Conv2d, second: nn.Conv2d) -> nn.Linear:
-        fused = nn.Linear(first.in_channels, second.out_channels)
-        fused.weight.copy_(second.weight.flatten(1) @ first.weight.flatten(1))
-        fused.bias.copy_(F.linear(first.bias, second.weight.flatten(1), second.bias))  # type: ignore[arg-type]
-        return fused
-
-    def forward(self, crops: np.ndarray) -> Encoding:
-        """(B, S, S, 3) uint8 RGB."""
-        tokens = self.embed(normalise(devices.tensor(crops)))
+    def __call__(self, crops: np.ndarray) -> Encoding:
+        """(B, H, W, 3) uint8 RGB."""
+        pixels = normalise(devices.tensor(crops)).to(devices.precision())
+        tokens = F.conv2d(pixels, *self.embedding, stride=4, padding=3).permute(0, 2, 3, 1)
         tokens = tokens + self.positions(tokens.shape[1:3])
         levels = []
-        for index, block in enumerate(self.blocks):
-            tokens = block(tokens)
-            if index in self.stage_ends:
+        for block in self.blocks:
+            if block.skip:
                 levels.append(tokens)
-        top, coarse = (self.laterals[step](levels[3 - step].permute(0, 3, 1, 2)) for step in (0, 1))
+            tokens = block(tokens)
+        fine, middle, coarse = levels
+        top = F.interpolate(F.linear(tokens, *self.top).permute(0, 3, 1, 2), scale_factor=2.0)
         return Encoding(
-            self.fine(levels[0]).permute(0, 3, 1, 2),
-            self.middle(levels[1]).permute(0, 3, 1, 2),
-            coarse + F.interpolate(top, scale_factor=2.0) + self.no_memory.view(1, -1, 1, 1),
+            self.fine(fine).permute(0, 3, 1, 2),
+            self.middle(middle).permute(0, 3, 1, 2),
+            (F.linear(coarse, *self.coarse) + self.no_memory).permute(0, 3, 1, 2) + top,
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from uvos import weights
-from uvos.cues.canvas import Canvas
+from uvos.cues.canvas import Canvas, extent, resized_part
 from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.sam import Outliner, load_sam
@@ -20,20 +20,27 @@ _OBJECTS_AT_ONCE = 8
 _LEAST_AGREEMENT = 0.2
 """The overlap (J) with the rough mask, under which that stands."""
 
+_encoder = devices.loaded_once(lambda: Encoder(load_sam()))
+
+
+def _box(logits: np.ndarray, shape: tuple[int, ...]) -> Box:
+    """Around the object, in a picture of ``shape``."""
+    rows, columns = window = extent(logits, shape)
+    within = Box.around(resized_part(logits, shape, window) > 0)
+    return Box(*np.add(within, (columns.start, rows.start) * 2).tolist())
+
 
 class Sharpener:
     def __init__(self, settings: OutlineSettings, outliner: Path) -> None:
         self.side, self.windows = settings.side, settings.windows
-        sam = load_sam()
-        self.encoder = Encoder(sam)
-        self.outliner = weights.load(Outliner(sam), outliner)
+        self.encoder, self.outliner = _encoder(), weights.load(Outliner(load_sam()), outliner)
 
     def __call__(self, frames: list[tuple[np.ndarray, Logits]]) -> list[np.ndarray]:
         """Labels of each picture's size, from its objects' rough logits of any size."""
         canvases = [Canvas(picture.shape) for picture, _ in frames]
         crops, tasks = [], []
         for (picture, rough), canvas in zip(frames, canvases, strict=True):
-            boxes = {id: Box.around(resize(values, picture.shape) > 0) for id, values in rough.items()}
+            boxes = {id: _box(values, picture.shape) for id, values in rough.items()}
             windows = {id: box.with_margin(picture.shape) for id, box in boxes.items() if box.area}
             for window, ids in share_windows(windows, self.windows):
                 crops.append(square(picture[window.slices], self.side))
@@ -44,7 +51,7 @@ class Sharpener:
                 for index, (canvas, slices, rough, ids) in enumerate(tasks):
                     own = Encoding(*(level[index : index + 1] for level in encoding))
                     for group in batched(ids, _OBJECTS_AT_ONCE, strict=False):
-                        views = [resize(rough[id], canvas.labels.shape)[slices] for id in group]
+                        views = [resized_part(rough[id], canvas.labels.shape, slices) for id in group]
                         for id, logits in zip(group, self._redrawn(crops[index], own, views), strict=True):
                             canvas.paint(id, logits, slices)
         return [canvas.labels for canvas in canvases]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 
 import numpy as np
@@ -89,6 +89,12 @@ def full_precision() -> AbstractContextManager[object]:
 def inference() -> Iterator[None]:
     with torch.no_grad(), mixed_precision():
         yield
+
+
+def loaded_once[*Arguments, Model](load: Callable[[*Arguments], Model]) -> Callable[[*Arguments], Model]:
+    """For a frozen model, which the jobs in one process then share."""
+    remembered = lru_cache(2)(lambda _device, _precision, *arguments: load(*arguments))
+    return lambda *arguments: remembered(device(), precision(), *arguments)
 
 
 def tensor(array: np.ndarray) -> Tensor:

@@ -1,5 +1,7 @@
 """Layers of the pretrained transformers, which are never trained here and so can run in int8."""
 
+from collections.abc import Mapping
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -44,6 +46,10 @@ def _row_quantised(rows: Tensor, top: int = 126) -> tuple[Tensor, Tensor]:
     peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
     steps = peaks.to(rows.dtype).clamp(min=1e-20) / top
     return (rows / steps).round_().to(torch.int8), steps
+
+
+def weight_and_bias(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
 
 def after_norm(weight: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Linear:

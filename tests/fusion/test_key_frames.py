@@ -64,17 +64,29 @@ def test_carried_features_are_nearer_a_frames_own_than_either_key_frames_are():
     assert 0 < error < 0.6 * min(unmoved)
 
 
-def test_a_frame_with_something_that_neither_key_frame_shows_gets_its_own_features():
+def likeness(frames, frame, rows, columns):
+    """The least cosine of these patches to the frame's own, of 11 x 18."""
+    own, carried = (features_of(frames, interval)[frame, rows, columns] for interval in (1, 4))
+    return (np.vecdot(own, carried) / np.linalg.norm([own, carried], axis=-1).prod(0)).min()
+
+
+def test_what_neither_key_frame_shows_gets_its_own_features():
     frames = [each.copy() for each in driving(5)[0]]
     frames[1][20:40, 40:60] = 0
-    assert np.array_equal(features_of(frames, 4)[1], features_of(frames, 1)[1])
+    assert likeness(frames, 1, slice(1, 3), slice(2, 4)) > 0.95
 
 
-def test_a_speck_that_moves_gets_features_in_every_frame():
+def test_a_frame_that_is_mostly_new_becomes_a_key_frame():
+    frames = [each.copy() for each in driving(5)[0]]
+    frames[2][::12] = frames[2][1::12] = frames[2][2::12] = 0
+    assert np.array_equal(features_of(frames, 4)[2], features_of(frames, 1)[2])
+
+
+def test_a_speck_that_moves_gets_its_own_features():
     frames = np.full((5, 180, 320, 3), 200, np.uint8)
     for time, frame in enumerate(frames):
-        frame[90:93, 100 + 6 * time : 105 + 6 * time] = 90
-    assert np.array_equal(features_of(frames, 4), features_of(frames, 1))
+        frame[90:93, 100 + 12 * time : 105 + 12 * time] = 160
+    assert likeness(frames, 2, 5, 7) > 0.9
 
 
 def test_sam_sees_few_frames_of_steady_motion_and_all_are_outlined(monkeypatch):

@@ -5,8 +5,9 @@ importing ``transformers`` takes as long as a dozen frames, and its attention is
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,25 +15,38 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
+from uvos.cues.batched.grids import constant
 from uvos.cues.patches import FEATURE_STEP
 from uvos.cues.settings import FeatureSettings
 from uvos.io.frames import read_frame, resize
 from uvos.models import DINOV2_SMALL
 from uvos.nn import devices
 from uvos.nn.attention import attention
-from uvos.nn.frozen import Linear, after_norm, standardised
-from uvos.nn.quantisation import quantised
+from uvos.nn.frozen import Linear, after_norm, standardised, weight_and_bias
 from uvos.stage import Job
 
 PATCH = 14
 HEADS = 6
 BLOCKS = (9, 12)
 
+type Context = Callable[[Block, Tensor], Tensor]
+"""From a block's (2, B, heads, N, 64) keys and values for some tokens, those that they attend to."""
+
+
+class Encoded(NamedTuple):
+    """One picture."""
+
+    features: Tensor
+    """(h, w, 768)"""
+    keys_and_values: dict[Block, Tensor]
+
 
 def normalise(images: Tensor) -> Tensor:
     """(B, H, W, 3) uint8 RGB to the (B, 3, H, W) that ImageNet-style networks expect."""
-    mean, deviation = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=torch.float32)
-    return ((images / 255 - mean) / deviation).permute(0, 3, 1, 2)
+    mean, deviation = (
+        constant(each, images.device) for each in ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    )
+    return (images.permute(0, 3, 1, 2) / 255 - mean) / deviation
 
 
 def patch_grid(shape: tuple[int, ...], patches: int) -> tuple[int, int]:
@@ -41,16 +55,12 @@ def patch_grid(shape: tuple[int, ...], patches: int) -> tuple[int, int]:
     return rows, max(2, round(patches / rows))
 
 
-def _pair(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
-    return weights[f"{name}.weight"], weights[f"{name}.bias"]
-
-
 class Block:
     """A transformer block as four linear layers, into which its norms' gains and layer scales are folded."""
 
     def __init__(self, weights: Mapping[str, Tensor], name: str) -> None:
         def pair(part: str) -> tuple[Tensor, Tensor]:
-            return _pair(weights, f"{name}.{part}")
+            return weight_and_bias(weights, f"{name}.{part}")
 
         def scaled(part: str, by: str) -> Linear:
             (weight, bias), scale = pair(part), weights[f"{name}.{by}.lambda1"]
@@ -63,12 +73,12 @@ class Block:
         self.widen = after_norm(*pair("mlp.fc1"), *pair("norm2"))
         self.narrow = scaled("mlp.fc2", "layer_scale2")
 
-    def __call__(self, tokens: Tensor) -> Tensor:
+    def __call__(self, tokens: Tensor, context: Context) -> Tensor:
         """(B, N, 384) to the same."""
-        query, key, value = (
-            self.split(standardised(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        parts = self.split(standardised(tokens)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        tokens = tokens + self.merge(
+            attention(parts[0], *context(self, parts[1:])).transpose(1, 2).flatten(2)
         )
-        tokens = tokens + self.merge(attention(query, key, value).transpose(1, 2).flatten(2))
         return tokens + self.narrow(F.gelu(self.widen(standardised(tokens))))
 
 
@@ -86,27 +96,65 @@ class Backbone:
 
     def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """RGB pictures of one size to (B, h, w, 768) int8, in units of ``FEATURE_STEP``."""
+        return devices.quantised_array(self._whole(images, lambda _, own: own), FEATURE_STEP)
+
+    def encode(self, images: Sequence[np.ndarray]) -> list[Encoded]:
+        """With what ``refresh`` needs."""
+        kept: dict[Block, Tensor] = {}
+
+        def keep(block: Block, own: Tensor) -> Tensor:
+            kept[block] = own.to(torch.bfloat16, copy=True)
+            return own
+
+        return [
+            Encoded(features, {block: both[:, index, None] for block, both in kept.items()})
+            for index, features in enumerate(self._whole(images, keep))
+        ]
+
+    def refresh(self, image: np.ndarray, patches: Tensor, similar: Encoded) -> Tensor:
+        """(N, 768) for the (N,) indices of a few ``patches``. A similar picture supplies the rest."""
+        places = patches + 1
+
+        def among_the_rest(block: Block, own: Tensor) -> Tensor:
+            return similar.keys_and_values[block].to(own.dtype, copy=True).index_copy_(3, places, own)
+
+        pixels = self._pixels([image])
+        tokens = (
+            self._embedded(pixels.flatten(1, 2)[:, patches]) + self._positions(*pixels.shape[1:3])[:, places]
+        )
+        return self._features(tokens, among_the_rest)[0]
+
+    def _whole(self, images: Sequence[np.ndarray], context: Context) -> Tensor:
+        pixels = self._pixels(images)
+        summary = self.weights["embeddings.cls_token"].expand(len(images), -1, -1)
+        tokens = torch.cat([summary, self._embedded(pixels.flatten(1, 2))], 1) + self._positions(
+            *pixels.shape[1:3]
+        )
+        return self._features(tokens, context)[:, 1:].unflatten(1, pixels.shape[1:3])
+
+    def _pixels(self, images: Sequence[np.ndarray]) -> Tensor:
+        """(B, h, w, 14, 14, 3)"""
         rows, columns = patch_grid(images[0].shape, self.patches)
         pixels = devices.tensor(
             np.stack([resize(image, (rows * PATCH, columns * PATCH)) for image in images])
         )
-        features = [F.rms_norm(block.float(), block.shape[-1:]) for block in self.blocks(normalise(pixels))]
-        return quantised(devices.array(torch.cat(features, -1)), FEATURE_STEP)
+        return pixels.view(-1, rows, PATCH, columns, PATCH, 3).transpose(2, 3)
 
-    def blocks(self, pixels: Tensor) -> list[Tensor]:
-        """(B, 3, H, W) to the normalised output of each of ``BLOCKS``, (B, H / 14, W / 14, 384)."""
-        projection = _pair(self.weights, "embeddings.patch_embeddings.projection")
-        patches = F.conv2d(pixels.to(devices.precision()), *projection, stride=PATCH)
-        batch, width, rows, columns = patches.shape
-        summary = self.weights["embeddings.cls_token"].expand(batch, -1, -1)
-        tokens = torch.cat([summary, patches.flatten(2).mT], 1) + self._positions(rows, columns)
-        outputs = []
+    def _embedded(self, patches: Tensor) -> Tensor:
+        """(B, N, 14, 14, 3) to (B, N, 384)."""
+        weight, bias = weight_and_bias(self.weights, "embeddings.patch_embeddings.projection")
+        values = normalise(patches.flatten(0, 1)).reshape(*patches.shape[:2], -1)
+        return F.linear(values.to(weight.dtype), weight.flatten(1), bias)
+
+    def _features(self, tokens: Tensor, context: Context) -> Tensor:
+        """(B, N, 384) to (B, N, 768): the outputs of ``BLOCKS``, each with a root mean square of 1."""
+        outputs, width = [], tokens.shape[-1:]
         for number, block in enumerate(self.layers, 1):
-            tokens = block(tokens)
+            tokens = block(tokens, context)
             if number in BLOCKS:
-                normed = F.layer_norm(tokens[:, 1:], (width,), *_pair(self.weights, "layernorm"), eps=1e-6)
-                outputs.append(normed.unflatten(1, (rows, columns)))
-        return outputs
+                normed = F.layer_norm(tokens, width, *weight_and_bias(self.weights, "layernorm"), eps=1e-6)
+                outputs.append(F.rms_norm(normed.float(), width))
+        return torch.cat(outputs, -1)
 
     def _resized_positions(self, rows: int, columns: int) -> Tensor:
         stored = self.weights["embeddings.position_embeddings"]
@@ -116,8 +164,11 @@ class Backbone:
         return torch.cat([stored[:, :1], resized.flatten(2).mT], 1)
 
 
+shared_backbone = devices.loaded_once(Backbone)
+
+
 def run(job: Job, settings: FeatureSettings) -> None:
-    backbone = Backbone(settings)
+    backbone = shared_backbone(settings)
     for frame, features in devices.batched(
         lambda frames: backbone([read_frame(job, frame) for frame in frames]), job.progress()
     ):

@@ -45,7 +45,7 @@ def _is_cut(pair: _Pair, link: Link) -> bool:
     return bool(np.abs(before - pull(after, forward)).mean() > min(8 + 200 * returns.mean(), 45))
 
 
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
     """On a CPU, OpenCV's DIS is five times as fast as PyTorch's, which then need not be imported."""
     if not may_use_cuda(asked_device()):
         return False
@@ -55,7 +55,7 @@ def _has_gpu() -> bool:
 
 
 def _dis_links(job: Job, pairs: Iterable[_Pair]) -> Iterator[tuple[_Pair, Link]]:
-    if not _has_gpu():
+    if not has_gpu():
         search = dis.dense_inverse_search
         return (((a, b), (search(a.grey, b.grey), search(b.grey, a.grey))) for a, b in pairs)
     from uvos.cues.batched.dis import both_ways

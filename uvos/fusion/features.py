@@ -1,31 +1,38 @@
-"""fusion's ``features`` stage: DINOv2 on key frames. The motion network still reads every frame's pixels."""
+"""fusion's ``features`` stage: DINOv2 on key frames, and between them wherever flow fails.
+
+The motion network still reads every frame's pixels.
+"""
 
 from collections.abc import Mapping
 from functools import partial
+from math import ceil
 
 import numpy as np
 import torch
-from scipy import sparse
+import torch.nn.functional as F
+from torch import Tensor
 
-from uvos.cues.features import BLOCKS, Backbone, patch_grid
-from uvos.cues.fields import pixel_grid
+from uvos.cues.batched.grids import cell_grid
+from uvos.cues.features import BLOCKS, Backbone, Encoded, patch_grid, shared_backbone
 from uvos.cues.patches import FEATURE_STEP
 from uvos.cues.regions import components, grown
-from uvos.fusion.key_frames import Matcher, on_key_frames
+from uvos.fusion.key_frames import Match, Matcher, on_key_frames
 from uvos.fusion.network import surprise
 from uvos.fusion.stages import KeyFeatureSettings
-from uvos.io.frames import read_frame
-from uvos.nn.quantisation import quantised
+from uvos.io.frames import read_frame, resize
+from uvos.nn import devices
 from uvos.stage import Job
 
 _CELLS = 4
 """To a patch, each way. Each cell follows its own flow, so a patch on an outline mixes both sides."""
 _NOISE = 3
 """Grey levels of error, under which one key frame is as good as the other."""
-_UNEXPLAINED, _MOST_UNEXPLAINED = 30, 0.003
-"""Grey levels of error against both key frames, and the share of the cells that may have more."""
-_NEW = 70
-"""Grey levels that no cell may have: something is there that neither key frame shows."""
+_UNEXPLAINED = 20
+"""Grey levels of error against both key frames, at which a patch and those around it are computed anew."""
+_MOST_UNEXPLAINED = 0.4
+"""The share of the patches beyond which the frame becomes a key frame."""
+_PATCHES_AT_ONCE = 16
+"""Their count is rounded up to a multiple, since a kernel is built for each new shape."""
 _CLEAR, _FEWEST_CLEAR = 2.5, 4
 """A change against the background's normal variation, and how many of the scan's pixels must reach it."""
 _LARGEST_SPECK = 1.5
@@ -34,57 +41,70 @@ _APART = 8
 """Of the scan's pixels. A speck that is nearer a larger change is a part of it."""
 
 
-def _has_speck(change: np.ndarray, patches: int) -> bool:
-    """Whether the scan clearly shows something of about a patch or less, which flow is apt to lose."""
+def _specks(change: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """The patches where the scan clearly shows something of about their size or less, which flow may lose."""
     lightness, colour, variation, _, support = torch.from_numpy(change).float()
     unusual = (surprise(lightness, colour, variation) * (support > 0)).numpy()
     changed = unusual > 1
     blobs = components(changed)
-    large = np.bincount(blobs.ravel()) > _LARGEST_SPECK * blobs.size / patches
+    large = np.bincount(blobs.ravel()) > _LARGEST_SPECK * blobs.size / np.prod(grid)
     clear = np.bincount(blobs[unusual > _CLEAR], minlength=len(large))
     clear[blobs[grown(changed & large[blobs], _APART)]] = 0
-    return bool(clear.max() >= _FEWEST_CLEAR)
+    return resize((clear >= _FEWEST_CLEAR).astype(np.float32)[blobs], grid) > 0
 
 
-def carry(job: Job, match: Matcher, frame: int, keys: Mapping[int, np.ndarray]) -> np.ndarray | None:
-    """Each patch as the mean of those that its cells flow to, weighted by how well they match."""
-    count, (rows, columns, channels) = len(keys), next(iter(keys.values())).shape
-    if _has_speck(job.inputs["scan"].get("change", frame), rows * columns):
-        return None
-    flows, errors = map(np.stack, zip(*(match(frame, key) for key in keys), strict=True))
-    least = errors.min(0)
-    if least.max() > _NEW or (least > _UNEXPLAINED).mean() > _MOST_UNEXPLAINED:
-        return None
-    weights = (
-        1 / (errors + _NOISE) ** 2 / np.abs(np.subtract(list(keys), frame, dtype=np.float32))[:, None, None]
+def _unexplained(errors: Tensor, specks: np.ndarray) -> Tensor:
+    """The indices of the patches to compute anew."""
+    worst = F.max_pool2d(errors.amin(0), _CELLS).masked_fill(devices.tensor(specks), torch.inf)
+    nearby = F.max_pool2d(worst, 3, 1, 1).flatten()
+    count = _PATCHES_AT_ONCE * ceil(devices.array((nearby > _UNEXPLAINED).sum()) / _PATCHES_AT_ONCE)
+    return nearby.argsort(descending=True, stable=True)[:count]
+
+
+def _mixed(features: Mapping[int, Tensor], frame: int, match: Match) -> Tensor:
+    """(h * w, 768): each patch as the mean of those that its cells flow to, by how well they match."""
+    rows, columns, _ = next(iter(features.values())).shape
+    cells = cell_grid(match.flows.shape[-2:], match.flows.device)
+    sources, weights = [], []
+    for index, (key, flow, error) in enumerate(zip(features, *match, strict=True)):
+        x, y = ((cells + flow + 0.5) / _CELLS).long()
+        sources.append((index * rows + y.clamp(0, rows - 1)) * columns + x.clamp(0, columns - 1))
+        weights.append(1 / (error[0] + _NOISE).square() / abs(key - frame))
+
+    def by_patch(values: Tensor) -> Tensor:
+        return F.pixel_unshuffle(values, _CELLS).flatten(1).T
+
+    shares = F.normalize(torch.stack(weights), 1, 0)
+    table = torch.cat(list(features.values())).flatten(0, 1)
+    mixed = F.embedding_bag(
+        by_patch(torch.stack(sources)), table, mode="sum", per_sample_weights=by_patch(shares)
     )
+    blocks = mixed.unflatten(1, (len(BLOCKS), -1))
+    return F.rms_norm(blocks, blocks.shape[-1:]).flatten(1)
 
-    def patch_at(points: np.ndarray) -> np.ndarray:
-        x, y = np.moveaxis((points + 0.5) // _CELLS, -1, 0).astype(int)
-        return np.ravel_multi_index((y, x), (rows, columns), "clip")
 
-    cells = pixel_grid(least.shape)
-    sources = patch_at(cells + flows) + rows * columns * np.arange(count)[:, None, None]
-    targets = np.broadcast_to(patch_at(cells), sources.shape)
-    mixing = sparse.csr_array(
-        ((weights / weights.sum(0)).ravel(), (targets.ravel(), sources.ravel())),
-        (rows * columns, count * rows * columns),
-    )
-    features = np.stack(list(keys.values()), dtype=np.float32).reshape(-1, channels)
-    mixed = (mixing @ features).reshape(rows, columns, len(BLOCKS), -1)
-    mixed /= np.sqrt(np.vecdot(mixed, mixed) / mixed.shape[-1])[..., None]
-    return quantised(mixed, FEATURE_STEP).reshape(rows, columns, channels)
+def _carry(
+    job: Job, backbone: Backbone, matcher: Matcher, frame: int, keys: Mapping[int, Encoded]
+) -> Encoded | None:
+    match, nearest = matcher(frame, keys), keys[min(keys, key=lambda key: abs(key - frame))]
+    grid = nearest.features.shape[:2]
+    patches = _unexplained(match.errors, _specks(job.inputs["scan"].get("change", frame), grid))
+    if len(patches) > _MOST_UNEXPLAINED * grid[0] * grid[1]:
+        return None
+    features = _mixed({key: each.features for key, each in keys.items()}, frame, match)
+    if len(patches):
+        features[patches] = backbone.refresh(read_frame(job, frame), patches, nearest)
+    return nearest._replace(features=features.unflatten(0, grid))
 
 
 def run(job: Job, settings: KeyFeatureSettings) -> None:
-    backbone = Backbone(settings)
+    backbone = shared_backbone(settings)
     rows, columns = patch_grid(read_frame(job, job.frames.start).shape, settings.patches)
-    match = Matcher(job, (_CELLS * rows, _CELLS * columns))
-    for frame, features in on_key_frames(
+    for frame, encoded in on_key_frames(
         job,
         settings.key_interval,
         job.around(settings.key_interval - 1),
-        lambda frames: backbone([read_frame(job, frame) for frame in frames]),
-        partial(carry, job, match),
+        lambda frames: backbone.encode([read_frame(job, frame) for frame in frames]),
+        partial(_carry, job, backbone, Matcher(job, (_CELLS * rows, _CELLS * columns))),
     ):
-        job.out.put("features", frame, features)
+        job.out.put("features", frame, devices.quantised_array(encoded.features, FEATURE_STEP))

@@ -1,42 +1,44 @@
 """Running a network on key frames only, and carrying its answers along the flow to the frames between."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
 
-import cv2
-import numpy as np
+import torch
+from torch import Tensor
 
-from uvos.cues.fields import chain, pull, read_flow, resize_flow, shot_neighbours
+from uvos.cues.batched.flows import Flows
+from uvos.cues.batched.grids import blurred, pulled, resized_flow
+from uvos.cues.fields import shot_neighbours
 from uvos.io.frames import read_frame, resize
 from uvos.nn import devices
 from uvos.stage import Job
 
 
 class Match(NamedTuple):
-    """Of a frame with a key frame, on some grid."""
+    """Of a frame with K key frames, on some grid."""
 
-    flow: np.ndarray
-    """(h, w, 2): from the frame to the key frame."""
-    error: np.ndarray
-    """(h, w): the grey levels by which the key frame, carried over, differs from the frame."""
+    flows: Tensor
+    """(K, 2, h, w): from the frame to each key frame."""
+    errors: Tensor
+    """(K, 1, h, w): the grey levels by which each key frame, carried over, differs from the frame."""
 
 
 class Matcher:
     """Matches frames with key frames on a grid of ``shape``."""
 
     def __init__(self, job: Job, shape: tuple[int, ...]) -> None:
-        self._job, self._shape = job, shape
-        self._picture = lru_cache(16)(lambda frame: resize(read_frame(job, frame), shape).astype(np.float32))
+        def picture(frame: int) -> Tensor:
+            return devices.tensor(resize(read_frame(job, frame), shape)).permute(2, 0, 1).contiguous().float()
 
-    def __call__(self, frame: int, key: int) -> Match:
-        step = 1 if key > frame else -1
-        steps = (read_flow(self._job, each, step) for each in range(frame, key, step))
-        flow = resize_flow(chain(steps)[-1], self._shape)
-        difference = cv2.absdiff(pull(self._picture(key), flow), self._picture(frame))
-        return Match(flow, cv2.blur(cv2.transform(difference, np.full((1, 3), 1 / 3)), (3, 3)))
+        self._flows, self._shape, self._picture = Flows(job), shape, lru_cache(16)(picture)
+
+    def __call__(self, frame: int, keys: Collection[int]) -> Match:
+        flows = resized_flow(torch.cat([self._flows.between(frame, key) for key in keys]), self._shape)
+        carried = pulled(torch.stack([self._picture(key) for key in keys]), flows)
+        return Match(flows, blurred(carried.sub_(self._picture(frame)).abs_().mean(1, keepdim=True)))
 
 
 def on_key_frames[Item, Result](

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from uvos import weights
 from uvos.cues.batched.flows import Flows
+from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.cues.views import VIEW_EVERY
 from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP
@@ -15,6 +16,7 @@ from uvos.fusion.network import MotionNetwork, motion_input, picture_inputs
 from uvos.fusion.stages import MotionSettings
 from uvos.io.frames import read_frame
 from uvos.nn import devices
+from uvos.nn.quantisation import quantised
 from uvos.stage import Job
 
 _LIMIT = 10
@@ -37,8 +39,8 @@ def run(job: Job, settings: MotionSettings) -> None:
         )
 
     for frame, (alone, embedding), correction in pooled(job, judge, settings.pooling):
-        logits = torch.stack([alone[0] + correction, *alone[1:]])
-        job.out.put("logits", frame, devices.quantised_array(logits, LOGIT_STEP))
-        job.out.put("embedding", frame, devices.quantised_array(embedding.permute(1, 2, 0), EMBEDDING_STEP))
+        logits = devices.array(torch.stack([alone[0] + correction, *alone[1:]]))
+        job.out.put("logits", frame, quantised(logits, LOGIT_STEP))
+        job.out.put("embedding", frame, quantised(devices.array(embedding.permute(1, 2, 0)), EMBEDDING_STEP))
         if frame % VIEW_EVERY == 0:
-            job.out.put("view_motion", frame, devices.array((255 * logits[0].sigmoid()).to(torch.uint8)))
+            job.out.put("view_motion", frame, (255 * sigmoid(logits[0])).astype(np.uint8))

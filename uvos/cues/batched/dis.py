@@ -51,7 +51,9 @@ class _Search:
     def errors(self, flow: Tensor) -> Tensor:
         """(B, 1, rows, columns, pixels) grey levels."""
         points = (self.pixels + flow[..., None]).flatten(3)
-        return sampled(self.second, points).view_as(self.templates).sub_(self.templates)
+        return (
+            sampled(self.second, points, self.second.shape[-2:]).view_as(self.templates).sub_(self.templates)
+        )
 
     def centred_errors(self, flow: Tensor) -> Tensor:
         """So that a change of exposure does not count."""

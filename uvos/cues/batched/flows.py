@@ -19,9 +19,9 @@ def as_tensor(flow: np.ndarray) -> Tensor:
 
 
 class Flows:
-    """For callers that go through the frames in order, and look ``reach`` steps or strides each way."""
+    """For callers that go through the frames in order. ``reach`` is that of ``around``."""
 
-    def __init__(self, job: Job, reach: int) -> None:
+    def __init__(self, job: Job, reach: int = 1) -> None:
         def stride(frame: int, step: int) -> tuple[int, Tensor] | None:
             return next(((end, as_tensor(flow)) for end, flow in strides(job, frame, step)), None)
 

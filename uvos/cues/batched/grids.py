@@ -50,16 +50,24 @@ def resized_flow(flow: Tensor, shape: tuple[int, ...]) -> Tensor:
     return resized(flow, shape) * constant((shape[1] / width, shape[0] / height), flow.device)
 
 
-def sampled(values: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
-    """(B, C, H, W) at (B, 2, h, w) points, as (B, C, h, w). The border goes on outwards."""
-    scale = constant((2 / values.shape[-1], 2 / values.shape[-2]), values.device)
+def blurred(values: Tensor) -> Tensor:
+    """The mean of each 3 x 3 cells."""
+    padded = F.pad(values, (1, 1, 1, 1), "replicate")
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+    return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
+
+
+def sampled(values: Tensor, points: Tensor, shape: tuple[int, ...], mode: str = "bilinear") -> Tensor:
+    """(B, C, H, W) at (B, 2, h, w) points, which are in cells of a grid of ``shape``. Its border goes on."""
+    scale = constant((2 / shape[1], 2 / shape[0]), values.device)
     grid = torch.addcmul(scale / 2 - 1, points, scale).permute(0, 2, 3, 1)
     return F.grid_sample(values, grid, mode, "border", align_corners=False)
 
 
 def pulled(values: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
-    """Bring ``values`` from the frames that ``flow`` points into onto those that it starts from."""
-    return sampled(values, cell_grid(flow.shape[-2:], flow.device) + flow, mode)
+    """Bring ``values`` from the frames that ``flow`` points into onto its own grid. They may be finer."""
+    shape = flow.shape[-2:]
+    return sampled(values, cell_grid(shape, flow.device) + flow, shape, mode)
 
 
 def chained(steps: Iterable[Tensor]) -> list[Tensor]:

@@ -203,13 +203,6 @@ def targets(timings: dict[str, Timing], baseline: float) -> Iterator[tuple[str, 
         if name in timings:
             ratio = baseline * timings[name].frames / timings[name].seconds
             yield f"{name}: at least {least}x the baseline", ratio, ratio >= least
-    if fast := timings.get("fusion fast"):
-        # Whole stages only, so start-up and input preparation in those that hold a network are left out.
-        rest = sum(
-            seconds for stage, seconds in fast.stages.items() if stage not in ("flow", "features", "motion")
-        )
-        milliseconds = 1000 * fast.seconds * rest / sum(fast.stages.values()) / fast.frames
-        yield "stages without flow or a network: at most 50 ms a frame", milliseconds, milliseconds <= 50
     if short := timings.get("10 frames"):
         yield "10 frames: at most 12 s", short.seconds, short.seconds <= 12
     if {"480p", "1080p"} <= timings.keys():
@@ -217,6 +210,15 @@ def targets(timings: dict[str, Timing], baseline: float) -> Iterator[tuple[str, 
         yield "1080p: at most 1.5x the time of 480p", ratio, ratio <= 1.5
     seconds = min(timed("help", 1, [*UVOS, "--help"]).seconds for _ in range(3))
     yield "uvos --help: at most 0.3 s", seconds, seconds <= 0.3
+
+
+def host_time(davis: Path) -> tuple[str, float, bool]:
+    import host
+
+    table = host.measure(davis / "JPEGImages/480p" / CLIPS[0])
+    print(f"\n{host.markdown(table)}")
+    milliseconds = table["CPU ms"]["all"]
+    return "CPU time that a GPU run keeps: at most 60 ms a frame", milliseconds, milliseconds <= 60
 
 
 def main() -> None:
@@ -240,7 +242,10 @@ def main() -> None:
             if not arguments.only or any(word in name for word in arguments.only):
                 timings[name] = run(name)
                 print(timings[name].row(baseline), flush=True)
-    conclude(list(targets(timings, baseline)))
+    verdicts = list(targets(timings, baseline))
+    if not arguments.only or "host" in arguments.only:
+        verdicts.append(host_time(arguments.davis))
+    conclude(verdicts)
 
 
 def conclude(verdicts: list[tuple[str, float, bool]]) -> None:

@@ -13,6 +13,7 @@ class Linear:
     """A frozen linear layer. On an x86 CPU it runs in int8: at twice the speed, where that has VNNI.
 
     Each token and each row of weights has a scale of its own, so one outlier coarsens no others.
+    It calls oneDNN's operators, since PyTorch's public int8 layers cannot do that, and are deprecated.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
@@ -42,9 +43,12 @@ class Linear:
 
 def _row_quantised(rows: Tensor, top: int = 126) -> tuple[Tensor, Tensor]:
     """(..., C) as int8 levels and a (..., 1) step. They stop at ``top``, which rounding may pass by one."""
-    # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
-    peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
-    steps = peaks.to(rows.dtype).clamp(min=1e-20) / top
+    if rows.dtype == torch.bfloat16:
+        # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
+        peaks = rows.abs().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
+    else:
+        peaks = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+    steps = peaks.clamp(min=1e-20) / top
     return (rows / steps).round_().to(torch.int8), steps
 
 

@@ -55,7 +55,15 @@ def ones(count, device):
     return SimpleNamespace(sum=lambda: SimpleNamespace(item=lambda: count))
 
 
-backends = SimpleNamespace(cuda=SimpleNamespace(is_built=lambda: _gpus() is not None))
+def device(name):
+    """Nothing can be computed on these cards."""
+    return SimpleNamespace(type="cpu")
+
+
+backends = SimpleNamespace(
+    cuda=SimpleNamespace(is_built=lambda: _gpus() is not None, enable_cudnn_sdp=lambda _: None),
+    mps=SimpleNamespace(is_available=lambda: False),
+)
 cuda = SimpleNamespace(
     is_available=_is_available,
     device_count=lambda: len(_cards()),

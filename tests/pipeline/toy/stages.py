@@ -1,6 +1,7 @@
 """A method that needs no network, for testing the workflow. The tests add it to a copy of the repository."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from uvos.cues.stages import Cues
@@ -26,7 +27,8 @@ class ToySettings(Section):
 
 def stages(cues: Cues, settings: ToySettings, weights: Mapping[str, Path]) -> Stage:
     gain = {"gain": Path(__file__).with_name("gain.safetensors")}
-    speed = Stage("speed", "uvos.toy.speed:run", needs=(cues.flow,), overlap=2, weights=gain, gpu=True)
+    flow = replace(cues.flow, gpu=False)  # So that stages without a GPU come both before and after one with.
+    speed = Stage("speed", "uvos.toy.speed:run", needs=(flow,), overlap=2, weights=gain, gpu=True)
     activity = Stage("activity", "uvos.toy.activity:run", cues.frames.settings) if settings.skips else None
     return Stage(
         "tracks",

@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from tests.cues.seeded import seeded_pictures, seeded_weights
+from tests.cues.test_batched import moved
 from uvos.bnn import bilateral
 from uvos.cues import flownet2
+from uvos.cues.batched.dis import both_ways
 from uvos.cues.rcf import COMPACT, RCF, VGG16
 from uvos.nn import devices
 from uvos.weights import shipped
@@ -20,6 +22,11 @@ def difference(use_device, compute):
     share = np.linalg.norm(on_gpu - on_cpu) / np.linalg.norm(on_cpu)
     print(f"relative error against the CPU {share:.2g}")
     return share
+
+
+def test_dis(use_device):
+    pair, _ = moved((4, 2))
+    assert difference(use_device, lambda: both_ways([pair])) < 0.03
 
 
 def test_flownet2(use_device):

@@ -93,7 +93,7 @@ def inference() -> Iterator[None]:
 
 def loaded_once[*Arguments, Model](load: Callable[[*Arguments], Model]) -> Callable[[*Arguments], Model]:
     """For a frozen model, which the jobs in one process then share."""
-    remembered = lru_cache(2)(lambda _device, _precision, *arguments: load(*arguments))
+    remembered = lru_cache(4)(lambda _device, _precision, *arguments: load(*arguments))
     return lambda *arguments: remembered(device(), precision(), *arguments)
 
 

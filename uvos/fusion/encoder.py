@@ -111,7 +111,7 @@ class Encoder:
 
         background, tile = sam[f"{_TRUNK}.pos_embed"], sam[f"{_TRUNK}.pos_embed_window"]
         self.positions = cache(positions)
-        self.embedding = [placed(each) for each in weight_and_bias(sam, f"{_TRUNK}.patch_embed.projection")]
+        self.kernel, self.bias = map(placed, weight_and_bias(sam, f"{_TRUNK}.patch_embed.projection"))
         self.blocks = [Block(sam, f"{_TRUNK}.blocks.{index}", side) for index, side in enumerate(_WINDOWS)]
         # SAM widens the fine levels to 256 channels and narrows them again; one linear step does both.
         self.fine = fused(f"{_NECK}.3", "mask_decoder.conv_s0")
@@ -122,7 +122,7 @@ class Encoder:
     def __call__(self, crops: np.ndarray) -> Encoding:
         """(B, H, W, 3) uint8 RGB."""
         pixels = normalise(devices.tensor(crops)).to(devices.precision())
-        tokens = F.conv2d(pixels, *self.embedding, stride=4, padding=3).permute(0, 2, 3, 1)
+        tokens = F.conv2d(pixels, self.kernel, self.bias, stride=4, padding=3).permute(0, 2, 3, 1)
         tokens = tokens + self.positions(tokens.shape[1:3])
         levels = []
         for block in self.blocks:

@@ -22,7 +22,7 @@ EMBEDDING_CHANNELS = 6
 _MAPS = 3
 _FLOWS = 4
 _MOTION_STEP = 1 / 60
-_LEAST_VARIATION = 24
+LEAST_VARIATION = 24
 """As the scan stores it: about two grey levels, which any camera's noise reaches."""
 
 
@@ -81,7 +81,7 @@ def prepare(
 
 def surprise(lightness: Tensor, colour: Tensor, variation: Tensor) -> Tensor:
     """From the first three of the scan's ``PLANES``: the change, against what is normal there."""
-    return torch.maximum(2 * (lightness - 128).abs(), colour) / (variation + _LEAST_VARIATION)
+    return torch.maximum(2 * (lightness - 128).abs(), colour) / (variation + LEAST_VARIATION)
 
 
 def _doubled(values: Tensor) -> Tensor:

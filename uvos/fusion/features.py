@@ -43,8 +43,8 @@ _APART = 8
 
 def _specks(change: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
     """The patches where the scan clearly shows something of about their size or less, which flow may lose."""
-    lightness, colour, variation, _, support = torch.from_numpy(change).float()
-    unusual = (surprise(lightness, colour, variation) * (support > 0)).numpy()
+    lightness, colour, variation, _, support = change.astype(np.float32)
+    unusual = surprise(lightness, colour, variation) * (support > 0)
     changed = unusual > 1
     blobs = components(changed)
     large = np.bincount(blobs.ravel()) > _LARGEST_SPECK * blobs.size / np.prod(grid)

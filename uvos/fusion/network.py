@@ -79,9 +79,9 @@ def prepare(
     return Inputs(features, motion, *picture_inputs(image, change, features.shape))
 
 
-def surprise(lightness: Tensor, colour: Tensor, variation: Tensor) -> Tensor:
+def surprise[Plane: (np.ndarray, Tensor)](lightness: Plane, colour: Plane, variation: Plane) -> Plane:
     """From the first three of the scan's ``PLANES``: the change, against what is normal there."""
-    return torch.maximum(2 * (lightness - 128).abs(), colour) / (variation + LEAST_VARIATION)
+    return (2 * abs(lightness - 128)).clip(min=colour) / (variation + LEAST_VARIATION)
 
 
 def _doubled(values: Tensor) -> Tensor:

@@ -64,7 +64,9 @@ def in_batches(compute: Callable, items: Iterable) -> Iterator:
 def _totals(clip: Path, frames: int) -> pd.DataFrame:
     rows = defaultdict[str, Counter](Counter)
     with tempfile.TemporaryDirectory(prefix="uvos-bench-") as results:
-        plan = make_plan(parse({"frames": {"end": frames / _RATE, "rate": _RATE}}, {"input": clip, "results": results}))
+        plan = make_plan(
+            parse({"frames": {"end": frames / _RATE, "rate": _RATE}}, {"input": clip, "results": results})
+        )
         (video,) = plan.videos.values()
         publishing = plan.publish_job("fusion", video)
         for job in [*plan.unfinished(plan.waits_for(publishing)), publishing]:

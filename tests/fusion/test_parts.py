@@ -5,6 +5,7 @@ from safetensors.torch import load_file, save_file
 from transformers import Sam2Model
 
 from tests.clips import WEIGHTS
+from tests.cues.test_batched import camera_flow
 from tests.fusion.scenarios import SCENARIOS
 from uvos import weights
 from uvos.cues.features import normalise
@@ -14,7 +15,7 @@ from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.evidence import Maps
 from uvos.fusion.grouping import find_pieces
 from uvos.fusion.line_network import LineNetwork
-from uvos.fusion.network import Inputs, MotionNetwork
+from uvos.fusion.network import Inputs, MotionNetwork, prepare
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.models import SAM2_TINY
 from uvos.nn import devices
@@ -95,6 +96,13 @@ def test_the_decoder_is_sams_to_rounding():
         outliner.detail.forward = lambda crops, fine, logits: logits
         ours = outliner(None, torch.zeros(1, 256, 256), box / 1024, Encoding(*levels))
     assert (ours - theirs).abs().max() < 1e-3 * theirs.std()
+
+
+def test_mixed_precision_does_not_reach_the_camera_fit():
+    flows = [camera_flow()]
+    parts = np.zeros((48, 64, 3), np.uint8), np.zeros((6, 8, 768), np.int8), np.zeros((5, 48, 64), np.uint8)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert not prepare(*parts, flows, flows).motion.any()
 
 
 def test_no_tensor_is_left_on_the_cpu(monkeypatch):

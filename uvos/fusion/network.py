@@ -75,7 +75,8 @@ def prepare(
 ) -> Inputs:
     """For one frame, on the CPU."""
     back, onward = ([torch.tensor(flow).permute(2, 0, 1)[None] for flow in side] for side in (before, after))
-    [motion] = motion_input([(back, onward)], features.shape).numpy()
+    with torch.autocast("cpu", enabled=False):  # The camera cannot be fitted in bfloat16.
+        [motion] = motion_input([(back, onward)], features.shape).numpy()
     return Inputs(features, motion, *picture_inputs(image, change, features.shape))
 
 

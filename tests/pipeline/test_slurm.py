@@ -122,7 +122,7 @@ def test_only_network_stages_ask_for_a_gpu_and_in_one_way(checkout):
     ("device", "tuned", "expected"),
     [
         ("cpu", [], ["frames scan flow features motion detections", "outlines verdict"]),
-        ("auto", [], ["frames scan flow", "features motion", "detections", "outlines", "verdict"]),
+        ("auto", [], ["frames scan", "flow features motion", "detections", "outlines", "verdict"]),
         ("cpu", ["motion"], ["frames scan flow features", "motion", "detections", "outlines verdict"]),
     ],
 )

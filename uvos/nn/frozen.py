@@ -1,5 +1,7 @@
 """Layers of the pretrained transformers, which are never trained here and so can run in int8."""
 
+from collections.abc import Mapping
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,6 +13,7 @@ class Linear:
     """A frozen linear layer. On an x86 CPU it runs in int8: at twice the speed, where that has VNNI.
 
     Each token and each row of weights has a scale of its own, so one outlier coarsens no others.
+    It calls oneDNN's operators, since PyTorch's public int8 layers cannot do that, and are deprecated.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
@@ -40,10 +43,17 @@ class Linear:
 
 def _row_quantised(rows: Tensor, top: int = 126) -> tuple[Tensor, Tensor]:
     """(..., C) as int8 levels and a (..., 1) step. They stop at ``top``, which rounding may pass by one."""
-    # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
-    peaks = rows.abs().bfloat16().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
-    steps = peaks.to(rows.dtype).clamp(min=1e-20) / top
+    if rows.dtype == torch.bfloat16:
+        # Positive floats sort as their bits do, and the greatest integer is found five times as fast.
+        peaks = rows.abs().view(torch.int16).amax(-1, keepdim=True).view(torch.bfloat16)
+    else:
+        peaks = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+    steps = peaks.clamp(min=1e-20) / top
     return (rows / steps).round_().to(torch.int8), steps
+
+
+def weight_and_bias(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
 
 def after_norm(weight: Tensor, bias: Tensor, gain: Tensor, shift: Tensor) -> Linear:

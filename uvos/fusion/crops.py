@@ -78,4 +78,8 @@ def square(values: np.ndarray, side: int) -> np.ndarray:
 def prompt(rough: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
     """From an object's logits in a window: the same at a quarter of ``side``, and its box as fractions."""
     hint = square(rough, side // 4)
-    return hint, np.array(Box.around(hint >= min(0, hint.max())), np.float32) / len(hint)
+    return hint, box_prompt(hint)
+
+
+def box_prompt(hint: np.ndarray) -> np.ndarray:
+    return np.divide(Box.around(hint >= min(0, hint.max())), hint.shape[::-1] * 2, dtype=np.float32)

@@ -1,5 +1,6 @@
 """Running SAM over the objects of a batch of frames."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import batched
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from uvos import weights
 from uvos.cues.canvas import Canvas, extent, resized_part
-from uvos.fusion.crops import ABSENT, Box, Logits, prompt, share_windows, square
+from uvos.fusion.crops import ABSENT, Box, Logits, box_prompt, share_windows
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.fusion.stages import OutlineSettings
@@ -19,6 +20,8 @@ _OBJECTS_AT_ONCE = 8
 """Each takes tens of MB in the decoder, and a flock has hundreds."""
 _LEAST_AGREEMENT = 0.2
 """The overlap (J) with the rough mask, under which that stands."""
+_SMALL_WINDOW = 168
+"""Pixels, lengthwise. Enlarging it to the full side would show SAM no more."""
 
 _encoder = devices.loaded_once(lambda: Encoder(load_sam()))
 
@@ -32,33 +35,39 @@ def _box(logits: np.ndarray, shape: tuple[int, ...]) -> Box:
 
 class Sharpener:
     def __init__(self, settings: OutlineSettings, outliner: Path) -> None:
-        self.side, self.windows = settings.side, settings.windows
+        self.settings = settings
         self.encoder, self.outliner = _encoder(), weights.load(Outliner(load_sam()), outliner)
 
     def __call__(self, frames: list[tuple[np.ndarray, Logits]]) -> list[np.ndarray]:
         """Labels of each picture's size, from its objects' rough logits of any size."""
         canvases = [Canvas(picture.shape) for picture, _ in frames]
-        crops, tasks = [], []
+        by_shape = defaultdict(list)
         for (picture, rough), canvas in zip(frames, canvases, strict=True):
             boxes = {id: _box(values, picture.shape) for id, values in rough.items()}
             windows = {id: box.with_margin(picture.shape) for id, box in boxes.items() if box.area}
-            for window, ids in share_windows(windows, self.windows):
-                crops.append(square(picture[window.slices], self.side))
-                tasks.append((canvas, window.slices, rough, ids))
-        if crops:
-            with devices.inference():
-                encoding = self.encoder(np.stack(crops))
-                for index, (canvas, slices, rough, ids) in enumerate(tasks):
+            for window, ids in share_windows(windows, self.settings.windows):
+                crop = resize(picture[window.slices], self._crop_shape(*window.shape))
+                by_shape[crop.shape].append((crop, canvas, window.slices, rough, ids))
+        with devices.inference():
+            for tasks in by_shape.values():
+                encoding = self.encoder(np.stack([crop for crop, *_ in tasks]))
+                for index, (crop, canvas, slices, rough, ids) in enumerate(tasks):
                     own = Encoding(*(level[index : index + 1] for level in encoding))
                     for group in batched(ids, _OBJECTS_AT_ONCE, strict=False):
                         views = [resized_part(rough[id], canvas.labels.shape, slices) for id in group]
-                        for id, logits in zip(group, self._redrawn(crops[index], own, views), strict=True):
+                        for id, logits in zip(group, self._redrawn(crop, own, views), strict=True):
                             canvas.paint(id, logits, slices)
         return [canvas.labels for canvas in canvases]
 
+    def _crop_shape(self, height: int, width: int) -> tuple[int, int]:
+        across = self.settings.short_side
+        along = self.settings.side if max(height, width) > _SMALL_WINDOW else across
+        return (along, across) if height > width else (across, along)
+
     def _redrawn(self, crop: np.ndarray, encoding: Encoding, views: list[np.ndarray]) -> Iterator[np.ndarray]:
         """From the rough logits of the objects in one window."""
-        hints, boxes = map(np.stack, zip(*(prompt(view, self.side) for view in views), strict=True))
+        hints = np.stack([resize(view, (crop.shape[0] // 4, crop.shape[1] // 4)) for view in views])
+        boxes = np.stack([box_prompt(hint) for hint in hints])
         masks = self.outliner(*map(devices.tensor, (crop[None], hints, boxes)), encoding)
         for view, mask in zip(views, devices.array(masks.clamp(ABSENT, -ABSENT)), strict=True):
             redrawn = resize(mask, view.shape)

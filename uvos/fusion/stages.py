@@ -75,7 +75,9 @@ class OutlineSettings(Section):
     """What a quality level means."""
 
     side: int = 0
-    """Of the square that SAM sees each crop as. With 0 it is not run."""
+    """The pixels to which SAM's crops are stretched lengthwise. With 0 it is not run."""
+    short_side: int = 0
+    """Likewise across, and both ways for a small object."""
     windows: int = 1
     """Objects share crops so that a frame has no more than this many."""
     key_interval: int = 1
@@ -83,8 +85,8 @@ class OutlineSettings(Section):
 
 LEVELS = {
     "fast": OutlineSettings(),
-    "balanced": OutlineSettings(side=672),
-    "best": OutlineSettings(side=896, windows=3),
+    "balanced": OutlineSettings(side=672, short_side=448),
+    "best": OutlineSettings(side=896, short_side=896, windows=3),
 }
 
 

@@ -197,7 +197,7 @@ edges:
 fusion:
   # Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this.
   sensitivity: 0.5
-  # DINOv2 and SAM see every nth frame, and any other to which flow cannot carry their answers.
+  # SAM sees every nth frame and DINOv2 half as many, and both whatever flow cannot carry. 1 is all.
   key_interval: 4
   # The network that finds what moves.
   motion:

@@ -1,14 +1,14 @@
 """The motion network on a speck's surroundings, enlarged until it can see what moves there."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from uvos.cues.dis import dense_inverse_search
-from uvos.cues.features import PATCH, Backbone
+from uvos.cues.features import PATCH, shared_backbone
 from uvos.cues.fields import chain, shot_neighbours
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.network import MotionNetwork, prepare
@@ -35,10 +35,6 @@ class CloseUps:
     def __init__(self, network: MotionNetwork) -> None:
         self._network = network
 
-    @cached_property
-    def _backbone(self) -> Backbone:
-        return Backbone(FeatureSettings(patches=_PATCHES**2))
-
     def logit(
         self,
         centre: np.ndarray,
@@ -61,7 +57,7 @@ class CloseUps:
         with devices.inference():
             inputs = prepare(
                 image,
-                self._backbone([image])[0],
+                shared_backbone(FeatureSettings(patches=_PATCHES**2))([image])[0],
                 np.stack([enlarged(plane, 8) for plane in change]),
                 before or [-flow for flow in after],
                 after or [-flow for flow in before],

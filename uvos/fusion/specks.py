@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from uvos.cues.fields import continues, read_flow, resize_flow, shot_neighbours
-from uvos.fusion.network import LEAST_VARIATION
+from uvos.fusion.network import surprise
 from uvos.fusion.stages import SPECK_REACH
 from uvos.stage import Job
 
@@ -49,8 +49,8 @@ class Specks(NamedTuple):
 def find_specks(change: np.ndarray) -> Specks:
     lightness, colour, variation, _, support = change
     # A slow mover raises the variation along its own trail, which the median passes over.
-    usual = cv2.medianBlur(variation, 2 * RADIUS + 3) + np.float32(LEAST_VARIATION)
-    strength = np.maximum(2 * np.abs(lightness - np.float32(128)), colour) / usual * (support > 0)
+    usual = cv2.medianBlur(variation, 2 * RADIUS + 3)
+    strength = surprise(*np.array([lightness, colour, usual], np.float32)) * (support > 0)
     summits = cv2.dilate(strength, np.ones((2 * _CLEARING + 1,) * 2, np.uint8))
     peaks = np.argwhere((strength == summits) & (strength > _LEAST_STRENGTH))
     padded, centres = np.pad(strength, _CLEARING), list[tuple[float, float]]()

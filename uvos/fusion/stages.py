@@ -60,7 +60,7 @@ class FusionSettings(Section):
     sensitivity: Sensitivity = 0.5
     """Higher misses less and raises more false alarms: an object needs a confidence of 1 minus this."""
     key_interval: int = Field(default=4, ge=1, le=16)
-    """DINOv2 and SAM see every nth frame, and any other to which flow cannot carry their answers."""
+    """SAM sees every nth frame and DINOv2 half as many, and both whatever flow cannot carry. 1 is all."""
     motion: MotionSettings = MotionSettings()
     memory: MemorySettings = MemorySettings()
     lines: bool = False
@@ -93,6 +93,7 @@ LEVELS = {
 def _features(cues: Cues, key_interval: int) -> Stage:
     if key_interval == 1:
         return cues.features
+    key_interval *= 2  # Features change more slowly than outlines do.
     return replace(
         cues.features,
         run="uvos.fusion.features:run",

@@ -9,7 +9,7 @@ import numpy as np
 
 from uvos.cues.dis import dense_inverse_search
 from uvos.cues.features import PATCH, shared_backbone
-from uvos.cues.fields import chain, shot_neighbours
+from uvos.cues.fields import chain, filled_up, shot_neighbours
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.specks import RADIUS, SpeckPaths
@@ -31,53 +31,46 @@ _OUTLINE, _CORE = 0.55, 0.75
 """Shares of a speck's strength: where its logits pass 0, and where they reach the close-up's."""
 
 
-class CloseUps:
-    def __init__(self, network: MotionNetwork) -> None:
-        self._network = network
+def close_up_logit(
+    network: MotionNetwork,
+    centre: np.ndarray,
+    change: np.ndarray,
+    picture: np.ndarray,
+    sides: Sequence[Sequence[np.ndarray]],
+) -> float:
+    """That the speck at ``centre`` moves. ``sides`` has the pictures before and after, nearest first."""
 
-    def logit(
-        self,
-        centre: np.ndarray,
-        change: np.ndarray,
-        picture: np.ndarray,
-        sides: Sequence[Sequence[np.ndarray]],
-    ) -> float:
-        """That the speck at ``centre`` moves. ``sides`` has the pictures before and after, nearest first."""
+    def enlarged(values: np.ndarray, pixels_to_a_patch: int = 8) -> np.ndarray:
+        scale = values.shape[1] / change.shape[2]
+        crop = cv2.getRectSubPix(values, (round(_SIDE * scale),) * 2, (centre + 0.5) * scale - 0.5)
+        return cv2.resize(crop, (pixels_to_a_patch * _PATCHES,) * 2, interpolation=cv2.INTER_CUBIC)
 
-        def enlarged(values: np.ndarray, cells: int) -> np.ndarray:
-            scale = values.shape[1] / change.shape[2]
-            crop = cv2.getRectSubPix(values, (round(_SIDE * scale),) * 2, (centre + 0.5) * scale - 0.5)
-            return cv2.resize(crop, (cells * _PATCHES,) * 2, interpolation=cv2.INTER_CUBIC)
+    def flows(side: Sequence[np.ndarray]) -> list[np.ndarray]:
+        greys = (cv2.cvtColor(enlarged(each), cv2.COLOR_RGB2GRAY) for each in (picture, *side))
+        return chain(dense_inverse_search(*pair) for pair in pairwise(greys))
 
-        def flows(side: Sequence[np.ndarray]) -> list[np.ndarray]:
-            greys = (cv2.cvtColor(enlarged(each, 8), cv2.COLOR_RGB2GRAY) for each in (picture, *side))
-            return chain(dense_inverse_search(*pair) for pair in pairwise(greys))
-
-        image, (before, after) = enlarged(picture, PATCH), map(flows, sides)
-        with devices.inference():
-            inputs = prepare(
-                image,
-                shared_backbone(FeatureSettings(patches=_PATCHES**2))([image])[0],
-                np.stack([enlarged(plane, 8) for plane in change]),
-                before or [-flow for flow in after],
-                after or [-flow for flow in before],
-            )
-            [moving] = devices.array(self._network([inputs]).moving)
-        margin = len(moving) * (_SIDE - RADIUS) // (2 * _SIDE)
-        return float(moving[margin:-margin, margin:-margin].max())
+    image, backbone = enlarged(picture, PATCH), shared_backbone(FeatureSettings(patches=_PATCHES**2))
+    before, after = map(flows, sides)
+    before, after = filled_up(before, after, _FLOW_FRAMES)
+    with devices.inference():
+        inputs = prepare(image, backbone([image])[0], np.stack(list(map(enlarged, change))), before, after)
+        [moving] = devices.array(network([inputs]).moving)
+    margin = len(moving) * (_SIDE - RADIUS) // (2 * _SIDE)
+    return float(moving[margin:-margin, margin:-margin].max())
 
 
 class SpeckFinder:
     """Adds the specks that move to the logits of a job's frames."""
 
     def __init__(self, job: Job, network: MotionNetwork) -> None:
-        self._job, self._paths, self._close_ups = job, SpeckPaths(job), CloseUps(network)
+        self._job, self._network, self._paths = job, network, SpeckPaths(job)
         self._logit = lru_cache(256)(self._look)
         self._picture = lru_cache(4 * _INTERVAL)(lambda frame: read_frame(job, frame))
 
     def _look(self, frame: int, speck: int) -> float:
         sides = [shot_neighbours(self._job, frame, step, _FLOW_FRAMES) for step in (-1, 1)]
-        return self._close_ups.logit(
+        return close_up_logit(
+            self._network,
             self._paths.specks(frame).centres[speck],
             self._job.inputs["scan"].get("change", frame),
             self._picture(frame),

@@ -16,7 +16,7 @@ from uvos.cues import dis
 from uvos.cues.background import Background, scan_shape
 from uvos.cues.features import shared_backbone
 from uvos.cues.settings import FeatureSettings
-from uvos.fusion.close_ups import CloseUps
+from uvos.fusion.close_ups import close_up_logit
 from uvos.fusion.network import MotionNetwork, prepare
 from uvos.fusion.specks import find_specks, sets_off
 from uvos.io.frames import resize, resize_labels
@@ -34,7 +34,6 @@ _REACHES = ((1, 3), (3, PROBE_REACH))
 class MotionProbe:
     def __init__(self, features: FeatureSettings, network: Path) -> None:
         self._backbone, self._network = shared_backbone(features), weights.load(MotionNetwork(), network)
-        self._close_ups = CloseUps(self._network)
 
     def __call__(self, doubt: Doubt) -> bool:
         return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))
@@ -58,7 +57,7 @@ class MotionProbe:
                 for sign, reach in product((1, -1), _REACHES)
             ):
                 sides = [[doubt.pictures[sign * offset] for offset in _REACHES[0]] for sign in (-1, 1)]
-                yield self._close_ups.logit(centre, change, picture, sides)
+                yield close_up_logit(self._network, centre, change, picture, sides)
         with devices.inference():
             [features] = self._backbone([picture])
         for reach in _REACHES:

@@ -144,6 +144,17 @@ def test_spans_are_not_drawn_with_corrections_that_changed_during_the_run(run):
         publishing.draw(plan, plan.span_jobs("draw", "fusion", video)[0], plan.results, 1)
 
 
+def test_corrections_that_move_aside_with_replaced_footage_do_not_stop_its_spans(run):
+    results = run.root / "results"
+    (results / "corrections").mkdir()
+    (results / "corrections/quiet.txt").write_text("toy drop 0@0,0,2,2\n")
+    encode(run.root / "input/quiet.mp4", MOVING[[9] * 310])
+    run.run(**CONFIG, sequences="quiet", cache="{chunk: 2}")
+    assert len(ranges(results, "measure", "quiet")) == 2
+    assert len(read_masks(results / "masks/toy/quiet")) == 310
+    assert [file.name for file in (results / "corrections").iterdir()] == ["quiet_earlier.txt"]
+
+
 KILLER = """
 import os, re, sys
 def kill(event, arguments):

@@ -14,6 +14,16 @@ from uvos.pipeline.holdings import Holdings
 from uvos.pipeline.plan import Rename
 
 
+def name_before(renames: Sequence[Rename], name: str) -> str | None:
+    """Of the results that will have ``name`` after these renames. None if they leave it vacant."""
+    for rename in reversed(renames):
+        if rename.name == name:
+            return None
+        if rename.to == name:
+            name = rename.name
+    return name
+
+
 class Naming:
     def __init__(self, holdings: Holdings, contents: Contents) -> None:
         self._holdings, self._contents = holdings, contents

@@ -19,7 +19,7 @@ from uvos.outputs import corrections
 from uvos.pipeline import code, stages
 from uvos.pipeline.content import Contents
 from uvos.pipeline.holdings import Holdings
-from uvos.pipeline.naming import Naming
+from uvos.pipeline.naming import Naming, name_before
 from uvos.pipeline.plan import Plan, PlannedStage, Variant, Video, footage_file
 from uvos.settings import Settings
 
@@ -73,7 +73,6 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     for video, name in zip(tqdm(videos, "counting frames", unit="clip", delay=5), names, strict=True):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
         video.name, video.id = name, f"{readable}_{digest(name)}"
-        video.corrections = corrections.fingerprints(settings.results, name, variants)
         try:
             _probe(video, frames, settings)
         except UserError as error:
@@ -82,6 +81,9 @@ def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
     # Footage that cannot be read takes no earlier result's place.
     unreadable = {video.name for video in videos if video.error}
     renames = [each for each in naming.renames if (each.name if each.aside else each.to) not in unreadable]
+    for video in videos:
+        if present := name_before(renames, video.name):  # Corrections are renamed with their results.
+            video.corrections = corrections.fingerprints(settings.results, present, variants)
 
     labelled = any(video.truth for video in videos)
     scoring = digest(

@@ -15,15 +15,28 @@ VIEWS = {
 }
 
 
-@pytest.mark.parametrize("motion", VIEWS)
-def test_videos_csv_says_what_the_camera_does(tmp_path, motion):
+def reported(folder, views, rate=25):
     blocks = np.random.default_rng(1).integers(0, 255, (30, 50, 3), np.uint8)
     ground, pictures = cv2.resize(blocks, (500, 300), interpolation=cv2.INTER_CUBIC), []
     for frame in range(LENGTH):
-        shift, zoom = VIEWS[motion](frame)
+        shift, zoom = views(frame)
         view = np.c_[zoom * np.eye(2), np.divide(SIZE, 2) - zoom * np.add((250, 150), shift)]
         pictures.append(cv2.warpAffine(ground, view, SIZE))
         cv2.circle(pictures[-1], (40 + 6 * frame, 90), 25, (0, 0, 0), -1)
-    scene = Scene(tmp_path, np.zeros((LENGTH, *SIZE[::-1]), np.uint16), np.array(pictures))
+    scene = Scene(
+        folder,
+        np.zeros((LENGTH, *SIZE[::-1]), np.uint16),
+        np.array(pictures),
+        times=np.arange(LENGTH) * 1000 / rate,
+    )
     scene.run()
-    assert videos(scene.results)["cam"]["camera_motion"] == motion
+    return videos(scene.results)["cam"]["camera_motion"]
+
+
+@pytest.mark.parametrize("motion", VIEWS)
+def test_videos_csv_says_what_the_camera_does(tmp_path, motion):
+    assert reported(tmp_path, VIEWS[motion]) == motion
+
+
+def test_shaking_in_a_time_lapse_is_no_pan(tmp_path):
+    assert reported(tmp_path, lambda frame: (4 * JOLTS[frame], 1), rate=1) == "shaking"

@@ -47,6 +47,6 @@ def run(activity: Reader, times: Sequence[float], margin: float) -> list[range]:
 
 
 def skipping_notes(seconds: int) -> list[str]:
-    """On those that were skipped in the state ``CHANGED``."""
+    """For the user, if any ``seconds`` were skipped in the state ``CHANGED``."""
     note = f"skipped {seconds:,} s of change that showed no object; activity.skip: false looks closer"
     return [note] if seconds else []

@@ -14,7 +14,7 @@ MOTION_CHANNELS = 4
 NOISE = 0.25
 """Flow errors on a still scene stay under this many cells, so nothing smaller is magnified."""
 HYPOTHESES = 60
-"""That RANSAC tries."""
+"""How many homographies RANSAC tries."""
 
 
 def sample_cells(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

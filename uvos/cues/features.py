@@ -99,7 +99,7 @@ class Backbone:
         return devices.quantised_array(self._whole(images, lambda _, own: own), FEATURE_STEP)
 
     def encode(self, images: Sequence[np.ndarray]) -> list[Encoded]:
-        """With what ``refresh`` needs."""
+        """Each picture's features, with the keys and values that ``refresh`` needs."""
         kept: dict[Block, Tensor] = {}
 
         def keep(block: Block, own: Tensor) -> Tensor:

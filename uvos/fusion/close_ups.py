@@ -20,7 +20,7 @@ from uvos.stage import Job
 _PATCHES = 8
 """Along each side of a close-up."""
 _SIDE = 21
-"""Of a close-up, in the scan's pixels. That enlarges it three times."""
+"""A close-up's side, in the scan's pixels. The network sees it enlarged three times."""
 _FLOW_FRAMES = 3
 """Each way, as the network was trained."""
 _INTERVAL = 8
@@ -38,7 +38,7 @@ def close_up_logit(
     picture: np.ndarray,
     sides: Sequence[Sequence[np.ndarray]],
 ) -> float:
-    """That the speck at ``centre`` moves. ``sides`` has the pictures before and after, nearest first."""
+    """The logit that the speck at ``centre`` moves. ``sides``: pictures before and after, nearest first."""
 
     def enlarged(values: np.ndarray, pixels_to_a_patch: int = 8) -> np.ndarray:
         scale = values.shape[1] / change.shape[2]

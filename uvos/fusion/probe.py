@@ -39,7 +39,7 @@ class MotionProbe:
         return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))
 
     def logits(self, doubt: Doubt) -> Iterator[float]:
-        """That of each speck that travels; then the greatest near the change, for each of ``_REACHES``."""
+        """Of moving: one for each speck that travels, then the greatest near the change at each reach."""
         picture, grey = doubt.pictures[0], dis.halved_grey(doubt.pictures[0])
         flow = cache(lambda offset: dis.dense_inverse_search(grey, dis.halved_grey(doubt.pictures[offset])))
         seen, shape = [*doubt.history, picture], scan_shape(picture.shape)

@@ -17,7 +17,7 @@ from uvos.stage import Job
 
 # Lengths are in the scan's pixels, each of which is six of a 1080p frame's.
 RADIUS, _CLEARING = 4, 10
-"""A speck lies within the first, and nothing like it within the second, as ripples and leaves do."""
+"""A speck fits within the first radius. Unlike a ripple or a leaf, it is alone within the second."""
 _LEAST_STRENGTH = 1.1
 _LEAST_PROMINENCE = 1.4
 """Its strength against the greatest in its clearing."""
@@ -29,11 +29,11 @@ _LONGEST_STEP = 8
 """From one frame to the next."""
 _FEWEST_FRAMES = 5
 _LEAST_TRAVEL, _LEAST_CREEP = 10, 0.8
-"""Along a path; and along one that is steady and lasts."""
+"""How far any path must lead; and how far one must that is steady and lasts."""
 _STEADY = 8
 """A path's travel against its scatter about a straight line. A jump in the middle comes to 6."""
 _LASTING = 0.7
-"""The share of the frames within reach that show a speck."""
+"""A path lasts if it covers this share of the frames within reach."""
 
 _SQUARE = np.mgrid[-_CLEARING : _CLEARING + 1, -_CLEARING : _CLEARING + 1]
 _INSIDE = np.hypot(*_SQUARE) <= RADIUS

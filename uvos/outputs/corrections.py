@@ -103,7 +103,7 @@ def fingerprints(results: Path, video: str, methods: Iterable[str]) -> dict[str,
 
 
 def _fingerprint(lines: list[str], method: str) -> str:
-    """Of all but comments and other methods' corrections."""
+    """It leaves out comments and other methods' corrections."""
     texts = filter(None, (line.partition("#")[0].strip() for line in lines))
     meant = [text.split() for text in texts if _method_of(text) in (method, None)]
     return digest(meant) if meant else ""

@@ -34,7 +34,7 @@ class MaskEncoder:
 
 
 def draw(out: Writer, clip: Published, span: range, overlay: bool) -> None:
-    """Of a clip that has no earlier parts. A mask is stored only where it differs from the one before."""
+    """``clip`` must have no earlier parts. A mask is stored only where it differs from the one before."""
     assert clip.whole.result
     encode, last = MaskEncoder(clip), None
     for index in span:

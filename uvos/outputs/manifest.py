@@ -97,8 +97,9 @@ class Manifest(BaseModel):
     relabelled: bool = False
     """Whether those changed any mask."""
     corrections: str = ""
-    """The fingerprint of those for this method, when it was last written."""
+    """The fingerprint of this method's corrections, when it was last written."""
     applied: list[str] = []
+    """Those corrections, as text."""
     notes: list[str] = []
     """On the ones that could not be applied."""
 

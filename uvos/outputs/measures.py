@@ -36,7 +36,7 @@ class Measures(NamedTuple):
     unexplained: np.ndarray
     """The first frames of the seconds that were skipped though something changed."""
     camera: np.ndarray = np.empty((0, 10))
-    """Its steps, if they were asked for: the time and the homography."""
+    """The camera's steps, once ``with_camera`` has added them: the time and the homography."""
 
     @classmethod
     def join(cls, spans: Iterable[Self]) -> Self:
@@ -92,7 +92,10 @@ def measure(tracks: Reader, frames: Reader, footage: Footage, span: range) -> Me
 
 
 def _is_repeat(tracks: Reader, frame: int, *pictured: bool) -> bool:
-    """Of the frame before. Beside a picture, an idle frame is told from an active one only by comparing."""
+    """Whether ``frame`` has the objects of the frame before, given whether each of the two has a picture.
+
+    Two without are idle, and so alike. Where only one has, it may be idle or active, so they are compared.
+    """
     if any(pictured) == all(pictured):
         return not any(pictured)
     return all(

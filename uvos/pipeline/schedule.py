@@ -232,9 +232,10 @@ class Schedule:
         return f"{'gpu' if turns % 2 else 'cpu'}{turns // 2}"
 
     def _count_turns(self, key: str, apart: frozenset[str], by_device: bool) -> int:
-        """Never less than for a stage that it needs, and more if it is ``apart``.
+        """A number that is equal for the stages that may share a process or a submission.
 
-        ``by_device``, it is odd with a GPU and even without.
+        It is never less than for a stage that this one needs, and is more if this one is ``apart``.
+        With ``by_device``, it is odd for a stage that takes a GPU and even for the others.
         """
         stage = self.plan.stages[key]
         turns = max((self._turns(need, apart, by_device) for need in stage.needs), default=0)

@@ -10,7 +10,7 @@ from uvos.cues.batched.grids import cell_grid, constant, resized
 from uvos.cues.camera import HYPOTHESES, NOISE, sample_cells, tolerance
 
 _RIDGE = 1e-6
-"""Lets points in a line give an answer, which few others then agree with."""
+"""Keeps the fit solvable where four points lie in a line. Such a hypothesis finds few inliers."""
 
 
 def _centred(points: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -53,7 +53,7 @@ def _lengths(vectors: Tensor, axis: int) -> Tensor:
 
 
 def residual(flows: Tensor, shape: tuple[int, int]) -> Tensor:
-    """(B, 2, h, w) flows less the camera's share, by RANSAC. It is on a grid of ``shape``, in their cells."""
+    """(B, 2, h, w) flows less the camera's share, by RANSAC: resized to ``shape``, but not rescaled."""
     own_shape = flows.shape[-2:]
     unit, (indices, places, fours) = max(own_shape) / 2, _lattice(own_shape, flows.device)
     vectors = flows.flatten(2)[..., indices]

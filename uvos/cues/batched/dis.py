@@ -20,7 +20,7 @@ _PATCH, _STRIDE = 8, 4
 _JUMPS = (4, 2, 1)
 """In each round, how many patches away the neighbours are whose flows are tried."""
 _DESCENTS, _STEP = 2, 0.4
-"""In each round, and as a share of Gauss-Newton's."""
+"""Steps of descent in each round, and their length as a share of a Gauss-Newton step."""
 
 
 def _sobel(pictures: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ class _Search:
         )
 
     def centred_errors(self, flow: Tensor) -> Tensor:
-        """So that a change of exposure does not count."""
+        """Less each patch's mean, so that a change of exposure does not count."""
         errors = self.errors(flow)
         return errors.sub_(errors.mean(-1, keepdim=True))
 
@@ -81,7 +81,7 @@ class _Search:
         return torch.where((flow - start).square().sum(1, keepdim=True) <= _PATCH**2, flow, start)
 
     def densified(self, flow: Tensor) -> Tensor:
-        """Each pixel's is the mean of its patches', weighted by how well they explain it."""
+        """Each pixel gets the mean flow of its patches, weighted by how well they explain it."""
         weights = 1 / self.errors(flow).abs_().clamp_(min=1)
         votes = torch.cat([flow[..., None] * weights, weights], 1).permute(0, 1, 4, 2, 3)
         height, width = ((count - 1) * _STRIDE + _PATCH for count in flow.shape[-2:])

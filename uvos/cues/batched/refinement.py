@@ -13,7 +13,7 @@ _SMOOTHNESS, _BRIGHTNESS, _GRADIENT = 10, 2.5, 5
 _FLAT = 0.1**2
 """Added to each squared gradient, and to the system's diagonal."""
 _ROUNDING = 0.01**2
-"""Under the root of each penalty."""
+"""Added under the square root of each penalty, so that it is smooth at 0 (Charbonnier)."""
 _REWEIGHTINGS, _SWEEPS, _OVERRELAXATION = 5, 5, 1.6
 
 

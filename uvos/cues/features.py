@@ -82,16 +82,20 @@ class Block:
         return tokens + self.narrow(F.gelu(self.widen(standardised(tokens))))
 
 
+@devices.loaded_once
+def _dinov2() -> tuple[list[Block], dict[str, Tensor]]:
+    """Its blocks, and its other weights."""
+    stored = load_file(DINOV2_SMALL.fetch() / "model.safetensors")
+    return [Block(stored, f"encoder.layer.{index}") for index in range(max(BLOCKS))], {
+        name: value.to(devices.device(), devices.precision())
+        for name, value in stored.items()
+        if not name.startswith("encoder.")
+    }
+
+
 class Backbone:
     def __init__(self, settings: FeatureSettings) -> None:
-        self.patches = settings.patches
-        stored = load_file(DINOV2_SMALL.fetch() / "model.safetensors")
-        self.layers = [Block(stored, f"encoder.layer.{index}") for index in range(max(BLOCKS))]
-        self.weights = {
-            name: value.to(devices.device(), devices.precision())
-            for name, value in stored.items()
-            if not name.startswith("encoder.")
-        }
+        self.patches, (self.layers, self.weights) = settings.patches, _dinov2()
         self._positions = cache(self._resized_positions)
 
     def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
@@ -164,11 +168,8 @@ class Backbone:
         return torch.cat([stored[:, :1], resized.flatten(2).mT], 1)
 
 
-shared_backbone = devices.loaded_once(Backbone)
-
-
 def run(job: Job, settings: FeatureSettings) -> None:
-    backbone = shared_backbone(settings)
+    backbone = Backbone(settings)
     for frame, features in devices.batched(
         lambda frames: backbone([read_frame(job, frame) for frame in frames]), job.progress()
     ):

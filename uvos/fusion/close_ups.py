@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from uvos.cues.dis import dense_inverse_search
-from uvos.cues.features import PATCH, shared_backbone
+from uvos.cues.features import PATCH, Backbone
 from uvos.cues.fields import chain, filled_up, shot_neighbours
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.network import MotionNetwork, prepare
@@ -49,7 +49,7 @@ def close_up_logit(
         greys = (cv2.cvtColor(enlarged(each), cv2.COLOR_RGB2GRAY) for each in (picture, *side))
         return chain(dense_inverse_search(*pair) for pair in pairwise(greys))
 
-    image, backbone = enlarged(picture, PATCH), shared_backbone(FeatureSettings(patches=_PATCHES**2))
+    image, backbone = enlarged(picture, PATCH), Backbone(FeatureSettings(patches=_PATCHES**2))
     before, after = map(flows, sides)
     before, after = filled_up(before, after, _FLOW_FRAMES)
     with devices.inference():
@@ -84,7 +84,8 @@ class SpeckFinder:
         for speck, centre in enumerate(centres[:, ::-1] + 0.5):
             corners = np.rint(np.add.outer([-RADIUS, RADIUS], centre) * scale).clip(0).astype(int)
             window = tuple(map(slice, *corners, strict=True))
-            if moving[window].max() < _SURE and (path := self._paths.path(frame, speck)):
+            unsure = moving[window].size and moving[window].max() < _SURE
+            if unsure and (path := self._paths.path(frame, speck)):
                 looks = [each for each in path if each % _INTERVAL == 0] or [min(path)]
                 logit = np.mean([self._logit(each, path[each]) for each in looks])
                 if logit > 0:

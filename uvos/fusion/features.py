@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from uvos.cues.batched.grids import cell_grid
-from uvos.cues.features import BLOCKS, Backbone, Encoded, patch_grid, shared_backbone
+from uvos.cues.features import BLOCKS, Backbone, Encoded, patch_grid
 from uvos.cues.patches import FEATURE_STEP
 from uvos.cues.regions import components, grown
 from uvos.fusion.key_frames import Match, Matcher, on_key_frames
@@ -98,7 +98,7 @@ def _carry(
 
 
 def run(job: Job, settings: KeyFeatureSettings) -> None:
-    backbone = shared_backbone(settings)
+    backbone = Backbone(settings)
     rows, columns = patch_grid(read_frame(job, job.frames.start).shape, settings.patches)
     for frame, encoded in on_key_frames(
         job,

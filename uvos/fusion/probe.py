@@ -14,7 +14,7 @@ from uvos.activity.stretches import PROBE_REACH
 from uvos.activity.watching import Doubt
 from uvos.cues import dis
 from uvos.cues.background import Background, scan_shape
-from uvos.cues.features import shared_backbone
+from uvos.cues.features import Backbone
 from uvos.cues.settings import FeatureSettings
 from uvos.fusion.close_ups import close_up_logit
 from uvos.fusion.network import MotionNetwork, prepare
@@ -33,7 +33,7 @@ _REACHES = ((1, 3), (3, PROBE_REACH))
 
 class MotionProbe:
     def __init__(self, features: FeatureSettings, network: Path) -> None:
-        self._backbone, self._network = shared_backbone(features), weights.load(MotionNetwork(), network)
+        self._backbone, self._network = Backbone(features), weights.load(MotionNetwork(), network)
 
     def __call__(self, doubt: Doubt) -> bool:
         return any(logit > _LEAST_LOGIT for logit in self.logits(doubt))

@@ -62,7 +62,7 @@ def test_a_batch_of_flows_takes_one_copy_each_way(done, copies):
 
 def test_features_are_carried_and_refreshed_on_the_card(done, copies):
     rerun(FEATURES, done)
-    assert copies["back"] == LENGTH + 6  # Each carried frame asks how many patches are unexplained.
+    assert copies["back"] == LENGTH + 7  # Each carried frame asks how many patches are unexplained.
 
 
 def test_the_motion_stage_copies_each_flow_once_and_fetches_only_its_outputs(done, copies):

@@ -51,8 +51,9 @@ class MotionProbe:
         def specks(offset: int) -> np.ndarray:
             return find_specks(background.change(resize(doubt.pictures[offset], shape))).centres
 
-        for centre in specks(0):
-            if resize_labels(near, shape)[*centre[::-1].astype(int)] and any(
+        near_in_scan = resize_labels(near, shape)
+        for centre in find_specks(change).centres:
+            if near_in_scan[*centre[::-1].astype(int)] and any(
                 sets_off(centre, {offset: specks(sign * offset) for offset in reach})
                 for sign, reach in product((1, -1), _REACHES)
             ):

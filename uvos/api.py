@@ -11,12 +11,14 @@ from PIL import Image
 
 from uvos import machine
 from uvos.errors import UserError
+from uvos.io import handover
 from uvos.outputs.measures import measure
 from uvos.outputs.result import Result
 from uvos.overrides import merge
 from uvos.pipeline.computing import make_labels, read_footage, readers
 from uvos.pipeline.planning import make_plan
 from uvos.pipeline.progress import progress_bar
+from uvos.pipeline.schedule import MOST_THREADS
 from uvos.settings import parse
 
 _FOR_THE_WORKFLOW = {"input", "results", "methods", "device", "variants", "outputs", "cluster", "truth"}
@@ -83,8 +85,8 @@ def _computed(video: Video, method: str, settings: Mapping[str, Any]) -> Iterato
         (clip,) = plan.videos.values()
         if clip.error:
             raise UserError(clip.error)
-        with progress_bar(plan):
-            make_labels(plan, method, clip, plan.results, threads=1)
+        with progress_bar(plan), handover.in_memory():
+            make_labels(plan, method, clip, plan.results, min(machine.cores(), MOST_THREADS))
         stages = readers(plan, plan.publish_job(method, clip), plan.results)
         tracks, footage = stages[plan.last_stage(method).name], read_footage(plan, clip, results)
         yield Result(tracks, footage, measure(tracks, stages["frames"], footage, range(len(footage))))

@@ -64,7 +64,7 @@ for room in (0, 100, 3000, 20_000, 10**6):
         try:
             with uvos.io.cache.writing(pathlib.Path("a.h5")) as out:
                 for frame in range(300):
-                    out.put("a", frame, numpy.ones(size))
+                    out.put("a", frame, numpy.random.default_rng(frame).random(size))
         except OSError as error:
             print(error.filename, error.strerror)
 """
@@ -95,7 +95,7 @@ def test_changing_what_was_read_does_not_change_the_next_reading(tmp_path):
 
 
 def test_zeroed_bytes_anywhere_are_noticed_or_harmless(tmp_path):
-    """Some runs take a whole array with its checksum, which Fletcher's sum alone would pass."""
+    """Some runs take a whole array with its checksum."""
     random, path = np.random.default_rng(0), tmp_path / "a.h5"
     stored = {
         "features": random.integers(-128, 128, (50, 90)).astype(np.int8),

@@ -1,11 +1,16 @@
-"""The HDF5 cache: one file per job, one dataset per frame and field, and a checksum over every byte read."""
+"""The HDF5 cache: one file per job, one dataset per frame and field, and a checksum over every byte read.
+
+Large arrays are packed with Zstandard, which is three to eight times as fast as HDF5's own filters. They are
+stored as its registered filter would store them, so ``h5py`` reads them once ``hdf5plugin`` is imported.
+"""
 
 import io
 import json
-import os
 from bisect import bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Buffer, Callable, Iterator, Mapping
+from compression import zstd
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,13 +20,18 @@ import h5py
 import numpy as np
 
 from uvos.errors import UserError
+from uvos.io import handover
 from uvos.io.atomic import atomic
 
-FORMAT = 2
+FORMAT = 3
 """Stamped on every file. It is also part of every cache key, so raising it rebuilds all caches."""
 _LAYOUT = "v110"
 """The oldest version of HDF5's format in which all of a file's own structure has checksums."""
 _SMALL_BYTES = 4096
+_ZSTD_FILTER = 32015
+_PACKING = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+_MOST_UNWRITTEN = 16
+"""Arrays by which a stage may be ahead of the disk."""
 _RECENT_FRAMES, _RECENT_BYTES = 64, 4 * 10**6
 
 
@@ -58,17 +68,32 @@ class _Stream(io.FileIO):
 
 
 class CacheWriter:
-    def __init__(self, file: h5py.File, stream: _Stream) -> None:
-        self._file, self._stream = file, stream
+    """Packs and writes in ``thread``, while the stage goes on."""
+
+    def __init__(self, path: Path, file: h5py.File, stream: _Stream, thread: Executor) -> None:
+        self._path, self._file, self._stream, self._thread = path, file, stream, thread
+        self._unwritten = deque[Future[None]]()
 
     def put(self, field: str, frame: int, value: np.ndarray) -> None:
-        self._store(f"{frame}/{field}", np.asarray(value))
+        handover.keep((self._path, field, frame), self._submit(f"{frame}/{field}", value))
 
     def put_state(self, state: Mapping[str, np.ndarray]) -> None:
         """What a tracker hands to the next range."""
-        self._store("state/names", np.frombuffer(json.dumps(list(state)).encode(), np.uint8))
+        self._submit("state/names", np.frombuffer(json.dumps(list(state)).encode(), np.uint8))
         for index, value in enumerate(state.values()):
-            self._store(f"state/{index}", np.asarray(value))
+            self._submit(f"state/{index}", value)
+
+    def wait(self, unwritten: int = 0) -> None:
+        """Until no more arrays than these are left to write. It raises what writing raised."""
+        while len(self._unwritten) > unwritten:
+            self._unwritten.popleft().result()
+
+    def _submit(self, name: str, value: np.ndarray) -> np.ndarray:
+        """Returns the copy that is written. The stage may go on to change its own."""
+        self.wait(_MOST_UNWRITTEN)
+        value = np.array(value, order="C")
+        self._unwritten.append(self._thread.submit(self._store, name, value))
+        return value
 
     def _store(self, name: str, value: np.ndarray) -> None:
         self._stream.check()
@@ -77,12 +102,15 @@ class CacheWriter:
             compact.set_layout(h5py.h5d.COMPACT)
             self._file.create_dataset(name, data=value, dcpl=compact)
             return
-        # Packed pictures, which are flat, do not shrink. Zeros must: see _is_wiped.
-        shrinks = value.ndim > 1 or not value.any()
-        # Labels (unsigned) are long runs, which zlib's lowest level unpacks five times as fast as LZF does.
-        packing = {"compression": 1} if value.dtype.kind == "u" else {"compression": "lzf", "shuffle": True}
-        filters = packing if shrinks else {}
-        self._file.create_dataset(name, data=value, chunks=value.shape, fletcher32=True, **filters)
+        dataset = self._file.create_dataset(
+            name,
+            value.shape,
+            value.dtype,
+            chunks=value.shape,
+            compression=_ZSTD_FILTER,
+            allow_unknown_filter=True,
+        )
+        dataset.id.write_direct_chunk((0,) * value.ndim, zstd.compress(value.tobytes(), options=_PACKING))
 
 
 @contextmanager
@@ -91,9 +119,10 @@ def writing(path: Path) -> Iterator[CacheWriter]:
     # Through a Python file, a full disk is a plain OSError, and HDF5 takes no lock (those fail on NFS).
     with atomic(path) as partial, _Stream(partial, "w+") as stream:
         try:
-            with h5py.File(stream, "w", libver=(_LAYOUT, _LAYOUT)) as file:
+            with h5py.File(stream, "w", libver=(_LAYOUT, _LAYOUT)) as file, ThreadPoolExecutor(1) as thread:
                 file.attrs["format"] = FORMAT
-                yield CacheWriter(file, stream)
+                yield (writer := CacheWriter(path, file, stream, thread))
+                writer.wait()
         finally:
             stream.check()
 
@@ -120,15 +149,18 @@ class CacheReader:
         with self._lock:
             recent = self._recent[field]
             if frame not in recent:
-                recent[frame] = self._holding(frame).read(f"{frame}/{field}")
+                path = self._holding(frame)
+                recent[frame] = handover.kept(
+                    (path, field, frame), lambda: self._open(path).read(f"{frame}/{field}")
+                )
             value = recent[frame]
             if len(recent) > _RECENT_FRAMES or len(recent) * value.nbytes > _RECENT_BYTES:
                 del recent[next(iter(recent))]
         return value.copy()
 
     def fields(self, frame: int) -> list[str]:
-        if frame in self and (self._make or self._files[self.nearest_range(frame)].exists()):
-            return self._holding(frame).names(str(frame))
+        if frame in self and (self._make or self._holding(frame).exists()):
+            return self._open(self._holding(frame)).names(str(frame))
         return []
 
     def __contains__(self, frame: int) -> bool:
@@ -145,16 +177,16 @@ class CacheReader:
         beside = [*(each[-1] for each in before), *(each[0] for each in after)]
         return beside[0], beside[-1]
 
-    def _holding(self, frame: int) -> _CacheFile:
+    def _holding(self, frame: int) -> Path:
         if frame not in self:
             raise IndexError(f"frame {frame} is outside {self._ranges}: is the stage's overlap too small?")
-        return self._open(self._files[self.nearest_range(frame)])
+        return self._files[self.nearest_range(frame)]
 
 
 def read_state(path: Path) -> dict[str, np.ndarray]:
     file = _CacheFile(path)
     names = json.loads(file.read("state/names").tobytes())
-    return {name: file.read(f"state/{index}") for index, name in enumerate(names)}
+    return {name: file.read(f"state/{index}").copy() for index, name in enumerate(names)}
 
 
 class _CacheFile:
@@ -175,9 +207,10 @@ class _CacheFile:
                 if name in self._file:
                     raise
             else:
-                if self._is_wiped(dataset):
-                    raise DamagedCache(self._path)
-                return np.asarray(dataset[()])
+                if dataset.chunks is None:
+                    return np.asarray(dataset[()])
+                _, packed = dataset.id.read_direct_chunk((0,) * dataset.ndim)
+                return np.frombuffer(zstd.decompress(packed), dataset.dtype).reshape(dataset.shape)
         raise KeyError(f"{self._path} holds no {name}")
 
     def names(self, group: str) -> list[str]:
@@ -188,21 +221,11 @@ class _CacheFile:
     def _groups(self) -> frozenset[str]:
         return frozenset(self._file)
 
-    def _is_wiped(self, dataset: h5py.Dataset) -> bool:
-        """Fletcher's checksum of zeros is zero, so HDF5 passes a chunk that was zeroed with its checksum.
-
-        Nothing else has that checksum, and no chunk is stored as zeros.
-        """
-        if dataset.chunks is None:
-            return False
-        chunk = dataset.id.get_chunk_info(0)
-        return not any(os.pread(self._file.id.get_vfd_handle(), 4, chunk.byte_offset + chunk.size - 4))
-
     @contextmanager
     def _checked(self) -> Iterator[None]:
         try:
             yield
         except PermissionError:
             raise
-        except (OSError, KeyError, RuntimeError) as error:
+        except (OSError, KeyError, RuntimeError, zstd.ZstdError) as error:
             raise DamagedCache(self._path) from error

@@ -1,11 +1,13 @@
 """How the ``frames`` stage stores pictures at the working resolution, so that footage is decoded once."""
 
+import hashlib
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
+from uvos.io import handover
 from uvos.io.footage import name_frames
 from uvos.stage import Job, Reader, Writer
 
@@ -30,7 +32,10 @@ def pack_image(rgb: np.ndarray, rough: bool = False) -> np.ndarray:
 
 
 def unpack_image(packed: np.ndarray, grey: bool = False) -> np.ndarray:
-    return cast(np.ndarray, cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB))
+    mode = cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
+    # By its content a picture is known whichever file or reader it came through.
+    key = hashlib.sha256(packed.tobytes()).digest(), mode
+    return handover.kept(key, lambda: cast(np.ndarray, cv2.imdecode(packed, mode))).copy()
 
 
 def write_frame(out: Writer, frame: int, rgb: np.ndarray, rough: bool = False) -> None:

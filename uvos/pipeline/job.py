@@ -16,6 +16,7 @@ from pkgutil import resolve_name
 from tqdm import tqdm
 
 from uvos.errors import UserError
+from uvos.io import handover
 from uvos.io.atomic import write_text
 from uvos.pipeline import gpus
 from uvos.pipeline.plan import JobId, Plan, Video, failure_file
@@ -76,7 +77,8 @@ class _Process:
                     self.plan.publish_job(job.key, video)
                 )
                 if not (unscorable or self.plan.is_done(job)):
-                    self.job(job)
+                    with handover.in_memory():
+                        self.job(job)
             if not marker.stat().st_size:
                 marker.unlink()
 
@@ -117,6 +119,8 @@ def main(arguments: argparse.Namespace) -> bool:
             process.batch([plan.videos[clip] for clip in arguments.clips])
             process.failures.clear()  # Its clips fail one by one, and ``summarise`` fails for them.
         else:
+            if rule == "chain":
+                held.enter_context(handover.in_memory())
             process.job(JobId.making(output), arguments.ends)
     if rule in ("batch", "chain") and not process.failures:
         output.touch()

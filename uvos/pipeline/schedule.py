@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from uvos.errors import UserError
+from uvos.io import handover
 from uvos.io.footage import working_shape
 from uvos.pipeline import batches
 from uvos.pipeline.plan import SPAN_RULES, JobId, Plan, PlannedStage, Video, model_file
 from uvos.settings import Settings
 
-_MOST_THREADS = 8
+MOST_THREADS = 8
 _PIXELS_AT_480P = 854 * 480
 _INDEX_BYTES = 1000
 """Of memory for each frame of a clip: its name, time and place in the file."""
@@ -184,7 +185,7 @@ class Schedule:
             stage = self.plan.stages[job.key]
             if not (stage.carry or stage.whole_clip):
                 abreast = max(abreast, self.plan.coverage_of(job._replace(rule=stage.name)).range_count)
-        return max(1, min(_MOST_THREADS, self.request.cores // max(1, abreast)))
+        return max(1, min(MOST_THREADS, self.request.cores // max(1, abreast)))
 
     def priority(self, job: JobId) -> float:
         """Late stages first, and then early ranges: work moves through a clip, and leaves caches to drop."""
@@ -201,7 +202,8 @@ class Schedule:
         stages: list[PlannedStage | None] = [*self.stages_of(job)] or [None]
         asked = max(self._megabytes(stage, video) for stage in stages for video in videos)
         # A workstation kills no job for a moment's excess, so it needs no margin.
-        return asked if self.request.on_cluster else asked // 2
+        asked //= 1 if self.request.on_cluster else 2
+        return asked + (job.rule in ("batch", "chain")) * handover.MOST_BYTES // 10**6
 
     def minutes(self, job: JobId) -> int:
         video = self.plan.videos[job.clip]

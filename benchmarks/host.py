@@ -23,7 +23,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from uvos.cues import flow
+from uvos.io import handover
 from uvos.nn import devices
+from uvos.nn.room import GPU_FRAMES
 from uvos.pipeline.computing import perform
 from uvos.pipeline.planning import make_plan
 from uvos.settings import parse
@@ -41,9 +43,9 @@ class Tally(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable, _: object, arguments: Any = (), keywords: Any = None
     ) -> Any:
-        start = time.process_time()
+        start = time.thread_time()  # The cache is written meanwhile, and that counts.
         result = function(*arguments, **keywords or {})
-        self.counts["CPU ms"] -= 1000 * (time.process_time() - start)
+        self.counts["CPU ms"] -= 1000 * (time.thread_time() - start)
         self.counts["PyTorch calls"] += 1
         return result
 
@@ -57,13 +59,13 @@ class Tally(TorchFunctionMode):
 
 def in_batches(compute: Callable, items: Iterable) -> Iterator:
     """Of a GPU's size, but in this thread, where the tally is."""
-    for batch in batched(items, devices.GPU_FRAMES // 2, strict=False):
+    for batch in batched(items, GPU_FRAMES // 2, strict=False):
         yield from zip(batch, compute(list(batch)), strict=True)
 
 
 def _totals(clip: Path, frames: int) -> pd.DataFrame:
     rows = defaultdict[str, Counter](Counter)
-    with tempfile.TemporaryDirectory(prefix="uvos-bench-") as results:
+    with tempfile.TemporaryDirectory(prefix="uvos-bench-") as results, handover.in_memory():
         plan = make_plan(
             parse({"frames": {"end": frames / _RATE, "rate": _RATE}}, {"input": clip, "results": results})
         )

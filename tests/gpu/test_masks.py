@@ -7,10 +7,10 @@ import torch
 from tests.clips import WEIGHTS, cues, labels_of
 from uvos.demo.scene import Actor, Camera, Scene, line
 from uvos.methods import Methods, last_stage
-from uvos.nn import devices
+from uvos.nn.room import GPU_FRAMES
 from uvos.scoring.measures import jaccard
 
-LENGTH = devices.GPU_FRAMES * 3 // 4
+LENGTH = GPU_FRAMES * 3 // 4
 """A whole batch, and half of one beside it."""
 STREET = Scene(
     [

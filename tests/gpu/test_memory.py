@@ -9,8 +9,9 @@ from uvos.cues.features import Backbone
 from uvos.cues.settings import FeatureSettings
 from uvos.errors import UserError
 from uvos.nn import devices
+from uvos.nn.room import GPU_FRAMES
 
-PICTURES = list(seeded_pictures(devices.GPU_FRAMES, 90, 160))
+PICTURES = list(seeded_pictures(GPU_FRAMES, 90, 160))
 WORKSPACES = 200 * 10**6
 """Each thread's cuBLAS and cuDNN take some of their own."""
 
@@ -54,5 +55,5 @@ def test_batches_are_halved_until_they_fit_and_give_the_same_features(backbone, 
     found = np.stack([features for _, features in devices.batched(compute, PICTURES)])
     errors = [np.abs(one.astype(np.int16) - other).mean() for one, other in zip(found, expected, strict=True)]
     print(f"{one_frame // 10**6} MB a frame, batches of {sizes}, features differ by {max(errors):.2f} steps")
-    assert sizes[0] == devices.GPU_FRAMES // 2 and devices.GPU_FRAMES // 4 in sizes
+    assert sizes[0] == GPU_FRAMES // 2 and GPU_FRAMES // 4 in sizes
     assert max(errors) < 0.1 * np.abs(expected).mean()

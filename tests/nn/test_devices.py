@@ -7,6 +7,7 @@ import torch
 from uvos.errors import UserError
 from uvos.nn import devices
 from uvos.nn.frozen import Linear
+from uvos.nn.room import GPU_FRAMES
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_a_gpu_works_on_two_more_batches_while_the_caller_writes_and_on_no_other
     assert next(stream) == (0, 0)
     all_three.wait()
     stream.close()
-    assert next(source) == 3 * devices.GPU_FRAMES // 2
+    assert next(source) == 3 * GPU_FRAMES // 2
 
 
 @pytest.mark.parametrize("name", ["cpu", "mps"])

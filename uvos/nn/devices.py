@@ -16,9 +16,7 @@ from torch import Tensor
 from uvos.errors import UserError
 from uvos.nn.choice import asked_device
 from uvos.nn.quantisation import levels
-
-GPU_FRAMES = 16
-"""How many frames a job has on a GPU at once."""
+from uvos.nn.room import FRAMES_AT_ONCE, NoRoom
 
 _log = logging.getLogger(__name__)
 
@@ -116,12 +114,12 @@ def batched[Item, Result](
     """Map ``compute`` over batches of ``items``, in order.
 
     A CPU takes one item at a time, in the caller's thread: larger batches only spill its caches. So does
-    Apple's GPU, which is not safe to use from several threads. On other GPUs, ``compute`` runs in two other
-    threads and may be repeated, so it must keep no state between batches.
+    Apple's GPU, which is not safe to use from several threads, and a GPU with room for one frame. On other
+    GPUs, ``compute`` runs in two other threads and may be repeated, so it must keep no state between batches.
     """
-    if device().type in ("cpu", "mps"):
+    if device().type in ("cpu", "mps") or FRAMES_AT_ONCE.get() == 1:
         return (pair for item in items for pair in zip([item], compute([item]), strict=True))
-    return _overlapped(compute, iter(items), GPU_FRAMES)
+    return _overlapped(compute, iter(items), FRAMES_AT_ONCE.get())
 
 
 def _overlapped[Item, Result](
@@ -149,6 +147,6 @@ def _overlapped[Item, Result](
             yield from zip(batch, results, strict=True)
     if unfinished := [item for batch, _ in running for item in batch]:
         if room == 1:
-            raise UserError(f"{device()} has too little free memory for a single frame")
+            raise NoRoom
         running.clear()  # The other batch's results may be on the GPU.
         yield from _overlapped(compute, chain(unfinished, items), room // 2)

@@ -19,6 +19,7 @@ from uvos.io.cache import CacheReader, DamagedCache, read_state, writing
 from uvos.io.footage import Footage, working_shape
 from uvos.io.idle import WithIdlePictures, WithRestingObjects
 from uvos.io.locks import locked
+from uvos.nn.room import shrinking
 from uvos.pipeline import disk
 from uvos.pipeline.plan import JobId, Plan, Video
 from uvos.pipeline.progress import reporter
@@ -102,7 +103,7 @@ def _compute(plan: Plan, name: JobId, results: Path, threads: int) -> None:
             out.put_state(job.state)
 
     disk.make_room(plan, name)
-    mending(plan, results, threads, write)
+    mending(plan, results, threads, lambda: shrinking(write))
 
 
 def _choose_stretches(plan: Plan, job: JobId, results: Path, threads: int) -> None:

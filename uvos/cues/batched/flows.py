@@ -11,6 +11,7 @@ from uvos.cues.batched.grids import chained
 from uvos.cues.fields import filled_up, read_flow, strides
 from uvos.cues.settings import LONGEST_STRIDE
 from uvos.nn import devices
+from uvos.nn.room import GPU_FRAMES
 from uvos.stage import Job
 
 
@@ -25,7 +26,7 @@ class Flows:
         def stride(frame: int, step: int) -> tuple[int, Tensor] | None:
             return next(((end, as_tensor(flow)) for end, flow in strides(job, frame, step)), None)
 
-        self._reach, remembered = reach, lru_cache(2 * (reach * LONGEST_STRIDE + devices.GPU_FRAMES))
+        self._reach, remembered = reach, lru_cache(2 * (reach * LONGEST_STRIDE + GPU_FRAMES))
         self._step = remembered(lambda frame, step: as_tensor(read_flow(job, frame, step)))
         self._stride = remembered(stride)
 

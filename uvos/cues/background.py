@@ -44,14 +44,18 @@ def _sample_frames(anchor: int, span: range) -> Iterator[list[int]]:
         yield [anchor + offset for offset in dict.fromkeys(offsets.tolist()) if offset]
 
 
+def sort_samples(stack: np.ndarray) -> None:
+    """In place along the first axis, by an odd-even network: NumPy's sort is slow on many short rows."""
+    for turn in range(len(stack)):
+        lower, upper = stack[turn % 2 : -1 : 2], stack[turn % 2 + 1 :: 2]
+        lower[:], upper[:] = np.minimum(lower, upper), np.maximum(lower, upper)
+
+
 def _quantile(samples: list[np.ndarray], seen: np.ndarray, share: float) -> np.ndarray:
     """Of each pixel's (H, W, C) samples, over those that ``seen`` (N, H, W) marks."""
     stack = np.stack(samples).astype(np.int16)
     stack[~seen] = _UNSEEN
-    # An odd-even sorting network: NumPy's sort is slow on many short rows.
-    for turn in range(len(stack)):
-        lower, upper = stack[turn % 2 : -1 : 2], stack[turn % 2 + 1 :: 2]
-        lower[:], upper[:] = np.minimum(lower, upper), np.maximum(lower, upper)
+    sort_samples(stack)
     rank = np.rint((seen.sum(0) - 1) * share).astype(np.intp)
     return np.take_along_axis(stack, rank[None, ..., None], 0)[0].astype(np.uint8)
 

@@ -30,7 +30,7 @@ def make_room(plan: Plan, job: JobId) -> None:
     """Before a stage's job: drop the large files that no job waits for, oldest first, down to the limit."""
     global _unchecked_bytes
     limit = _limit(plan)
-    _unchecked_bytes += len(job.frames) * _DROPPABLE_BYTES
+    _unchecked_bytes += len(job.frames) * _DROPPABLE_BYTES / len(plan.stages)
     if plan.forced or _unchecked_bytes < limit / _CHECKS or limit == float("inf"):
         return
     _unchecked_bytes = 0

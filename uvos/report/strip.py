@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from uvos.cues.background import sort_samples
 from uvos.cues.colours import flow_picture
 from uvos.cues.fields import unpack_flow
 from uvos.cues.views import VIEW_EVERY
@@ -101,6 +102,7 @@ def _background(frames: Reader, length: int) -> np.ndarray:
     for sought in np.linspace(0, length - 1, _BACKGROUND_SAMPLES).astype(int).tolist():
         rgb = unpack_image(frames.get("image", latest_stored(frames, sought)))
         samples.append(resize(rgb, thumbnail_shape(rgb.shape, min(_BACKGROUND_SIDE, max(rgb.shape)))))
-    median = np.sort(samples, axis=0, kind="stable")[len(samples) // 2]
+    sort_samples(ranked := np.stack(samples))
+    median = ranked[len(samples) // 2]
     alike = np.median([(cv2.absdiff(sample, median) <= _ALIKE_LEVELS).mean() for sample in samples])
     return median if 100 * alike >= _STILL_PERCENT else samples[len(samples) // 2]

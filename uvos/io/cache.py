@@ -29,7 +29,10 @@ _LAYOUT = "v110"
 """The oldest version of HDF5's format in which all of a file's own structure has checksums."""
 _SMALL_BYTES = 4096
 _ZSTD_FILTER = 32015
-_PACKING = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+_PACKING: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 _MOST_UNWRITTEN = 16
 """Arrays by which a stage may be ahead of the disk."""
 _RECENT_FRAMES, _RECENT_BYTES = 64, 4 * 10**6

@@ -58,7 +58,8 @@ class ChangeDetector:
 
     def __call__(self, rgb: np.ndarray) -> Change:
         contrast = _contrast(rgb)
-        noise = np.median(np.abs(contrast[::5, ::5] - self._previous[::5, ::5]).max(2))
+        flicker = contrast[::5, ::5] - self._previous[::5, ::5]
+        noise = np.median(np.abs(flicker).max(2))
         threshold = int(np.clip(_NOISE_FACTOR * noise, _LEAST_CONTRAST, _MOST_CONTRAST))
         self._previous = contrast
         self._recent = cv2.min(self._recent[0], contrast), cv2.max(self._recent[1], contrast)

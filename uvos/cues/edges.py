@@ -53,7 +53,9 @@ def edge_pictures(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
 
 def _less_pan(flow: np.ndarray) -> np.ndarray:
     """A fast pan would paint everything one saturated colour, and hide the steps in the flow."""
-    return flow - np.median(flow[::4, ::4], axis=(0, 1))
+    sampled = flow[::4, ::4]
+    pan = np.median(sampled, axis=(0, 1))
+    return flow - pan
 
 
 def read_edges(job: Job, frame: int) -> np.ndarray:

@@ -72,7 +72,8 @@ def _trace(picture: Path) -> Rings:
         raise UserError(f"{picture}: expected an area painted in white on black, or on a transparent layer")
     outlines, _ = cv2.findContours((paint > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # The outermost pixels stand for the frame's very edge, whatever the sizes of the two.
-    last = np.maximum(np.subtract(paint.shape[::-1], 1), 1)
+    size = paint.shape[::-1]
+    last = np.subtract(size, 1).clip(1)
     corners = (cv2.approxPolyDP(outline, _TOLERANCE, True)[:, 0] / last for outline in outlines)
     return tuple(tuple(map(tuple, ring.round(5).tolist())) for ring in corners)
 

@@ -127,6 +127,8 @@ def _rename(tables: list[np.ndarray], changes: Mapping[int, int]) -> None:
 
 
 def _iou(box: np.ndarray, other: np.ndarray) -> float:
-    extent = np.minimum(box[:2] + box[2:], other[:2] + other[2:]) - np.maximum(box[:2], other[:2])
+    start, size, other_start, other_size = box[:2], box[2:], other[:2], other[2:]
+    end, other_end = start + size, other_start + other_size
+    extent = np.minimum(end, other_end) - np.maximum(start, other_start)
     shared = extent.clip(0).prod()
-    return float(shared / (box[2:].prod() + other[2:].prod() - shared))
+    return float(shared / (size.prod() + other_size.prod() - shared))

@@ -21,7 +21,8 @@ def _misfit(first: Track, second: Track) -> float:
         return np.inf
     whole = before["area"].max(), after["area"].max()
     slivers = before["area"][-1] < _SLIVER * whole[0] and after["area"][0] < _SLIVER * whole[1]
-    headings = [np.average(path["velocity"] - path["pan"], 0, path["area"]) for path in (before, after)]
+    motions = [(path["velocity"] - path["pan"], path["area"]) for path in (before, after)]
+    headings = [np.average(velocities, 0, areas) for velocities, areas in motions]
     if not slivers or np.dot(*headings) <= _LEAST_COSINE * np.linalg.norm(headings, axis=1).prod():
         return np.inf
     pole = after["centre"][0] + shared["pan"][1:].sum(0)

@@ -50,9 +50,8 @@ def _read_shot(stored: Reader, frames: list[int], seconds: float) -> Shot:
         appearances += [
             np.zeros(CHANNELS, np.float32) for _ in range(len(appearances), numbers.max(initial=-1) + 1)
         ]
-        for number, weighted in zip(
-            numbers, stored.get("appearances", frame) * own["area"][:, None], strict=True
-        ):
+        areas = own["area"][:, None]
+        for number, weighted in zip(numbers, stored.get("appearances", frame) * areas, strict=True):
             appearances[number] += weighted
         overlaps.append(stored.get("overlaps", frame) + np.array([count - len(before) - 1, count - 1, 0]))
         pairs.append(stored.get("pairs", frame) + np.array([count - 1, count - 1, 0]))

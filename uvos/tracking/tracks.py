@@ -66,8 +66,10 @@ class Track:
             "clipped": np.maximum,
         }.items():
             path[name] = combine.reduceat(rows[name], starts)
+        areas, totals = rows["area"][:, None], path["area"][:, None]
         for name in ("centre", "velocity"):
-            path[name] = np.add.reduceat(rows[name] * rows["area"][:, None], starts) / path["area"][:, None]
+            weighted = rows[name] * areas
+            path[name] = np.add.reduceat(weighted, starts) / totals
         return path
 
     @cached_property

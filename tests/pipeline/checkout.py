@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import cv2
 import numpy as np
 from safetensors.numpy import save_file
 
+from tests.pipeline import forked_snakemake
 from uvos.io.masks import read_mask
 
 REPOSITORY = Path(__file__).parents[2]
@@ -49,7 +49,7 @@ class Checkout:
 
     def command(self, *arguments, **config):
         entries = [f"{key}={value}" for key, value in ({"methods": "toy"} | config).items()]
-        return [sys.executable, "-m", "snakemake", "--cores", "2", *arguments, "--config", *entries]
+        return [*forked_snakemake.COMMAND, "--cores", "2", *arguments, "--config", *entries]
 
     def run(self, *arguments, status=0, environment=(), **config):
         """Returns all that the console shows."""
@@ -65,16 +65,21 @@ class Checkout:
 
 
 def run(command, folder, status=0, environment=()):
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=os.environ | dict(environment),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert done.returncode == status, done.stdout
-    return done.stdout
+    """A command with an ``environment`` starts afresh, since imports may read it."""
+    if command[:3] == forked_snakemake.COMMAND and not environment:
+        ended, console = forked_snakemake.run(command, folder)
+    else:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | dict(environment),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        ended, console = done.returncode, done.stdout
+    assert ended == status, console
+    return console
 
 
 def sliding_square(length=6, seed=0, step=3):

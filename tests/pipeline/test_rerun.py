@@ -117,7 +117,8 @@ def finished(tmp_path_factory):
     write_frames(run.root / "input/folder", frames, ".bmp")
     write_frames(run.root / "truth/folder", masks)
     encode(run.root / "input/video.mp4", sliding_square(seed=1)[0])
-    run.run(**CONFIG)
+    # Forked runs share a hash seed, which would hide a key that depends on the order of a set.
+    run.run(environment={"PYTHONHASHSEED": "1"}, **CONFIG)
     return run
 
 

@@ -26,10 +26,12 @@ nifty: $(VENV)/.installed-nifty
 readers: $(VENV)/.installed-readers
 
 # Where Python may not write bytecode, each process that a test starts would compile uvos again.
+# Checked by hash, it also serves the tests' copies of uvos, which have other dates.
 test: lint readers
 	@if $(CAN_COMPILE); then $(INSTALL) '.[crf,gco]'; else echo "$(NO_COMPILER) Their tests skip."; fi
-	$(BIN)/python -m compileall -q uvos
-	OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q -f --invalidation-mode checked-hash uvos
+	OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

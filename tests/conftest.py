@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 
 SOLVERS = ("pydensecrf", "gco", "nifty")
+SLOW_FOLDERS = ("fusion", "pipeline", "training")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.clips import WEIGHTS, Memory, cues, labels_of, run_stages
 from uvos.demo.scene import Actor, Camera, Scene, line
+from uvos.errors import UserError
 from uvos.io.frames import resize_labels
 from uvos.scoring.matching import score_objects
 from uvos.stage import Job
@@ -69,12 +70,18 @@ def test_the_pixel_grid_finds_the_same_objects(touching):
     assert scored(masks[:1], [resize_labels(out.get("detections", 0), SIZE)]).j.min() > 0.6
 
 
-@pytest.mark.parametrize("ablation", ["attention", "refinement"])
-def test_each_ablation_has_shipped_weights_that_find_the_cars(touching, ablation):
+@pytest.mark.parametrize("ablation", [{}, {"attention": False}, {"refinement": False}])
+def test_the_papers_form_and_each_ablation_have_shipped_weights_that_find_the_cars(touching, ablation):
     frames, masks, _, done = touching
-    stage = tmnet(network=NetworkSettings(**{ablation: False}))
+    stage = tmnet(network=NetworkSettings(heads=False, **ablation))
     found = labels_of(stage, frames, cues_of(done))
     assert scored(np.sign(masks), np.sign(found)).j.mean() > 0.7
+
+
+def test_an_ablation_with_heads_says_what_to_set(touching):
+    frames, *_, done = touching
+    with pytest.raises(UserError, match=r"tmnet\.network\.heads=false"):
+        labels_of(tmnet(network=NetworkSettings(attention=False)), frames, cues_of(done))
 
 
 def test_an_object_that_leaves_for_ten_frames_gets_its_id_back():

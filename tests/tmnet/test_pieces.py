@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from uvos.tmnet.segments import find_segments
 
 from uvos.tmnet.evidence import Evidence, margin
 from uvos.tmnet.pieces import boundaries, find_objects
-from uvos.tmnet.segments import find_segments
 from uvos.tmnet.stages import MulticutSettings
 from uvos.tmnet.tracks import paint
 

@@ -9,12 +9,14 @@ from tests.clips import WEIGHTS
 from uvos import weights
 from uvos.cues.edges import EdgeDetector
 from uvos.cues.settings import EdgeSettings
-from uvos.io.frames import resize
+from uvos.io.memory import Memory
 from uvos.nn import devices
 from uvos.scoring.measures import jaccard
+from uvos.stage import Job
 from uvos.tmnet.affinities import as_batch, load_network
+from uvos.tmnet.evidence import Evidence, read_evidence, write_evidence
 from uvos.tmnet.inputs import prepare
-from uvos.tmnet.segments import find_segments
+from uvos.tmnet.pieces import find_objects
 from uvos.tmnet.stages import FLOWS, MulticutSettings, NetworkSettings
 from uvos.training.data.examples import Motion
 from uvos.training.data.samples.tmnet import augmented, coarse_labels, load_samples
@@ -69,19 +71,17 @@ def test_training_from_scratch_learns_what_moves(train):
 
 def test_the_papers_form_learns_what_moves_from_affinities_alone(train):
     settings = NetworkSettings(heads=False)
-    network, unseen = load_network(train(settings, steps=60), settings), example(99)
+    network, unseen = load_network(train(settings, steps=40), settings), example(99)
     motion = unseen.motion()
     (edges,) = EdgeDetector(EdgeSettings(), WEIGHTS).of_frames([(unseen.image(), motion.before[0])])
+    inputs = as_batch([prepare(unseen.image(), unseen.features(), motion.before, motion.after, edges)])
     with devices.inference():
-        prediction = network(
-            as_batch([prepare(unseen.image(), unseen.features(), motion.before, motion.after, edges)])
-        )
+        prediction, maps = network(inputs), network.evidence(inputs)
     assert prediction.foreground is prediction.identity is None
-    affinities, embedding = devices.array(prediction.affinities[0]), devices.array(prediction.embedding[0])
-    embedding = resize(np.dstack(list(embedding)), affinities.shape[1:])
-    found = find_segments(
-        affinities, embedding, devices.array(network.decoder.calibration), MulticutSettings()
-    )
+    stored = Memory()
+    evidence = Evidence(*(devices.array(each[0]) for each in maps))
+    write_evidence(stored, 0, evidence, devices.array(network.decoder.calibration))
+    found = find_objects(read_evidence(Job(range(1), 1, {"affinities": stored}, None), 0), MulticutSettings())
     assert jaccard(unseen.instances() == 1, found > 0) > 0.7
 
 

@@ -11,8 +11,8 @@ from uvos.fusion.network import Outputs
 from uvos.nn import devices
 from uvos.nn.losses import boundary_errors, mask_loss
 from uvos.tmnet.inputs import Inputs
-from uvos.tmnet.loss import true_affinities
-from uvos.tmnet.network import Prediction
+from uvos.tmnet.loss import segment_loss, true_affinities
+from uvos.tmnet.network import Decoder, Prediction
 from uvos.training.recipes import bnn, embeddings, fusion, lines, outlines, tmnet
 
 
@@ -91,6 +91,17 @@ class TestTmnet:
         split = self.right._replace(affinities=self.right.affinities.clone())
         split.affinities[:, 0, :, 0] = -20
         assert self.loss(split, trust=0.0) < 1e-4 < 0.1 < self.loss(split)
+
+
+def test_the_segment_loss_wants_each_segment_to_have_an_embedding_of_its_own():
+    labels = torch.tensor([0, 1, 2, 0]).repeat_interleave(32).expand(1, 16, 128)
+
+    def loss(directions, trust=1.0):
+        embedding = torch.eye(3)[torch.tensor(directions)[labels[:, ::2, ::2]]].movedim(-1, 1)
+        return segment_loss(Decoder([1] * 4, heads=False), embedding, labels, torch.tensor([trust])).item()
+
+    assert 0 < loss([0, 1, 2]) + 1 < loss([0, 1, 1]) < loss([0, 0, 0])
+    assert loss([0, 1, 1], trust=0.0) == pytest.approx(loss([0, 1, 2], trust=0.0))
 
 
 def test_descending_the_embedding_loss_finds_the_objects_and_tells_them_apart():

@@ -52,7 +52,7 @@ def _li(name: str, cut: dict[str, Any] | None = None, refined: bool = False, **m
 
 
 def _tmnet(name: str, **network: bool) -> Variant:
-    network = {"attention": True, "refinement": True} | network
+    network = {"heads": False, "attention": True, "refinement": True} | network
     return Variant(f"tmnet-{name}", {"method": "tmnet", "stability": False, "tmnet": {"network": network}})
 
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch.nn.functional as F
 from torch import Tensor
 
 from uvos import weights
@@ -15,9 +14,9 @@ from uvos.errors import UserError
 from uvos.io.frames import read_frame
 from uvos.nn import devices
 from uvos.stage import Job
-from uvos.tmnet.evidence import Evidence, write_affinities, write_evidence
+from uvos.tmnet.evidence import Evidence, write_evidence
 from uvos.tmnet.inputs import Inputs, prepare
-from uvos.tmnet.network import Prediction, TMNet
+from uvos.tmnet.network import TMNet
 from uvos.tmnet.stages import FLOWS, POOLING, NetworkSettings
 
 POOLED_SHARE = 0.7
@@ -33,7 +32,8 @@ def load_network(path: Path, settings: NetworkSettings, may_differ: Collection[s
         if value != getattr(settings, name) and name not in may_differ:
             raise UserError(
                 f"{path}: trained with tmnet.network.{name}={value}, not {getattr(settings, name)}; "
-                "train weights with these settings and give them as weights.tmnet"
+                "train weights with these settings and give them as weights.tmnet. The shipped ablations "
+                "need tmnet.network.heads=false"
             )
     return weights.load(TMNet(trained), path)
 
@@ -51,40 +51,17 @@ def read_inputs(job: Job, frame: int, settings: NetworkSettings) -> Inputs[np.nd
     )
 
 
-def _predict(
-    job: Job, network: TMNet, settings: NetworkSettings, frames: list[int]
-) -> tuple[Prediction, Tensor]:
-    """And the frames' features."""
-    inputs = as_batch([read_inputs(job, frame, settings) for frame in frames])
-    with devices.inference():
-        return network(inputs), inputs.features
+def run(job: Job, settings: NetworkSettings) -> None:
+    network = load_network(job.weights["tmnet"], settings)
+    calibration = np.zeros(0, np.float32) if settings.heads else devices.array(network.decoder.calibration)
 
-
-def _with_heads(job: Job, network: TMNet, settings: NetworkSettings) -> None:
     def predict(frames: list[int]) -> Iterable[tuple[Evidence, Patches]]:
-        (affinities, _, foreground, identity), features = _predict(job, network, settings, frames)
-        assert foreground is not None and identity is not None
-        evidence = map(Evidence, *map(devices.array, (affinities, foreground, identity)), strict=True)
-        return zip(evidence, patches_of(foreground, features), strict=True)
+        inputs = as_batch([read_inputs(job, frame, settings) for frame in frames])
+        with devices.inference():
+            maps = network.evidence(inputs)
+        evidence = map(Evidence, *map(devices.array, maps), strict=True)
+        return zip(evidence, patches_of(maps[1], inputs.features), strict=True)
 
     for frame, evidence, correction in pooled(job, predict, POOLING[settings.backbone]):
         foreground = evidence.foreground + POOLED_SHARE * devices.array(correction)
-        write_evidence(job.out, frame, evidence._replace(foreground=foreground))
-
-
-def _without_heads(job: Job, network: TMNet, settings: NetworkSettings) -> None:
-    def predict(frames: list[int]) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        (affinities, embedding, *_), _ = _predict(job, network, settings, frames)
-        halved = F.avg_pool2d(embedding, 2).permute(0, 2, 3, 1)
-        return zip(devices.array(affinities), devices.array(halved), strict=True)
-
-    calibration = devices.array(network.decoder.calibration)
-    for frame, (affinities, embedding) in devices.batched(predict, job.progress()):
-        write_affinities(job.out, frame, affinities)
-        job.out.put("embedding", frame, embedding.astype(np.float16))
-        job.out.put("calibration", frame, calibration)
-
-
-def run(job: Job, settings: NetworkSettings) -> None:
-    network = load_network(job.weights["tmnet"], settings)
-    (_with_heads if settings.heads else _without_heads)(job, network, settings)
+        write_evidence(job.out, frame, evidence._replace(foreground=foreground), calibration)

@@ -8,21 +8,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uvos.nn.losses import boundary_errors
+from uvos.nn.losses import boundary_errors, mask_loss
 from uvos.tmnet.evidence import distant_affinity
-from uvos.tmnet.network import cell_positions, neighbours
+from uvos.tmnet.network import DISTANT_GAIN, Decoder, cell_positions, neighbours
 
 FLAT_WEIGHT = 0.1
 """The paper gives flat regions no weight, and then nothing teaches them to stay joined."""
 SAMPLED_PLACES = 96
 """Cells of each frame. Every pair is compared, so the cost grows with the square."""
+_SAMPLED_OBJECTS = 3
+"""Of each frame, drawn by area."""
 _OUTLINE_WINDOW = 9
 """Pixels of the network's output: about a patch, within which the backbone cannot place an outline."""
 
 
-def true_affinities(labels: Tensor, step: int = 1) -> Tensor:
+def true_affinities(labels: Tensor) -> Tensor:
     """Equation 9: (B, H, W) labels to (B, 2, H, W), 1 where the right, or lower, neighbour agrees."""
-    return torch.cat([other == labels[:, None] for other in neighbours(labels[:, None], step)], 1).float()
+    return torch.cat([other == labels[:, None] for other in neighbours(labels[:, None])], 1).float()
 
 
 def geometry_weights(image: Tensor, size: torch.Size) -> Tensor:
@@ -44,6 +46,25 @@ def outline_loss(foreground: Tensor, moving: Tensor) -> Tensor:
     local_mean = F.avg_pool2d(moving, _OUTLINE_WINDOW, 1, _OUTLINE_WINDOW // 2, count_include_pad=False)
     errors, weights = boundary_errors(foreground, moving, local_mean)
     return errors.sum() / weights.sum().clamp_min(1)
+
+
+def segment_loss(decoder: Decoder, embedding: Tensor, labels: Tensor, trust: Tensor) -> Tensor:
+    """For the form without heads: each pixel's affinity with the mean embeddings of true segments.
+
+    Taught only on next neighbours, affinities leave gaps in an outline, through which a multicut leaks.
+    """
+    owners = labels[:, ::2, ::2].flatten(1)
+    places = ((owners > 0) + torch.rand_like(owners, dtype=embedding.dtype)).topk(_SAMPLED_OBJECTS).indices
+    chosen = F.pad(owners.gather(1, places), (1, 0))  # The background comes first.
+    masks = (labels[:, None] == chosen[..., None, None]).float()
+    means = F.normalize(F.avg_pool2d(masks, 2).flatten(2) @ embedding.flatten(2).mT, dim=-1)
+    cosines = (means @ embedding.flatten(2)).unflatten(2, embedding.shape[2:])
+    logits = F.interpolate(DISTANT_GAIN * decoder.logit(cosines.float()), scale_factor=2, mode="bilinear")
+    outside, moving = -logits[:, 0], 1 - masks[:, 0]
+    objects = mask_loss(logits[:, 1:].flatten(0, 1), masks[:, 1:].flatten(0, 1)).view(len(labels), -1)
+    return (mask_loss(outside, moving) + 0.5 * trust * objects.mean(1)).mean() + 0.5 * outline_loss(
+        outside, moving
+    )
 
 
 def identity_loss(identity: Tensor, labels: Tensor, trust: Tensor | float = 1) -> Tensor:

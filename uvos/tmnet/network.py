@@ -23,6 +23,8 @@ from uvos.tmnet.streams import Residual, resnet_streams, thin_streams
 
 DECODER_WIDTHS = (32, 48, 96, 128)
 EMBEDDING = 16
+DISTANT_GAIN = 2
+"""On the affinity of a pixel with a whole segment. Between neighbours, equation 10 needs low logits."""
 TYPICAL_RADIUS = 7
 """Of an object, in cells of the identity's grid."""
 BASE_STAGE = 2
@@ -41,11 +43,10 @@ class Prediction(NamedTuple):
     """With heads: (B, 2h, 2w, EMBEDDING), for ``evidence.distant_affinity``."""
 
 
-def neighbours(maps: Tensor, step: int = 1) -> tuple[Tensor, Tensor]:
-    """(B, C, H, W) maps as found ``step`` pixels to the right, and below. Near the border, their own."""
-    return (
-        torch.cat([maps[..., step:], maps[..., -step:]], -1),
-        torch.cat([maps[..., step:, :], maps[..., -step:, :]], -2),
+def neighbours(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, C, H, W) maps as found one pixel to the right, and one below. At the border, their own."""
+    return torch.cat([maps[..., 1:], maps[..., -1:]], -1), torch.cat(
+        [maps[..., 1:, :], maps[..., -1:, :]], -2
     )
 
 
@@ -128,8 +129,11 @@ class Decoder(nn.Module):
 
     def affinity(self, first: Tensor, second: Tensor) -> Tensor:
         """(B, 1, ...) logits from two (B, EMBEDDING, ...) embeddings."""
+        return self.logit((first * second).sum(1, keepdim=True))
+
+    def logit(self, cosine: Tensor) -> Tensor:
         scale, offset = self.calibration
-        return scale * (first * second).sum(1, keepdim=True) + offset
+        return scale * cosine + offset
 
 
 def _identities(maps: Tensor) -> Tensor:
@@ -178,3 +182,12 @@ class TMNet(nn.Module):
         if self.refinement:
             logits = logits + self.refinement(coarse, inputs)
         return Prediction(logits[:, :2], embedding, None if identity is None else logits[:, 2], identity)
+
+    def evidence(self, inputs: Inputs[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Affinities, foreground and identity. Without heads, foreground is what the frame's sides repel."""
+        affinities, embedding, foreground, identity = self(inputs)
+        if foreground is None:
+            sides = F.normalize(embedding[..., [0, -1]].flatten(2).median(2).values)[..., None, None]
+            foreground = enlarge(-DISTANT_GAIN * self.decoder.affinity(embedding, sides), affinities)[:, 0]
+            identity = F.avg_pool2d(embedding, 2).permute(0, 2, 3, 1)
+        return affinities, foreground, identity

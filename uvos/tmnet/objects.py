@@ -1,4 +1,4 @@
-"""The ``multicut`` stage: from affinities and heads to each frame's detections."""
+"""The ``multicut`` stage: from the network's evidence to each frame's detections."""
 
 from functools import lru_cache, partial
 
@@ -8,7 +8,7 @@ import numpy as np
 from uvos.cues.fields import chain, pull, read_flow, resize_flow, shot_neighbours
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
-from uvos.tmnet.evidence import Evidence, distant_affinity, margin, read_evidence, write_logits
+from uvos.tmnet.evidence import Evidence, margin, read_evidence, write_logits
 from uvos.tmnet.pieces import CONTACT_WEIGHT, SEPARATION_BIAS, boundaries, find_objects
 from uvos.tmnet.stages import STEADYING, MulticutSettings
 from uvos.tracking.detections import Detections, write_detections
@@ -47,8 +47,7 @@ def _affinity(evidence: Evidence, first: np.ndarray, second: np.ndarray) -> floa
     """As the second multicut weighs two pieces: by their identities, and by any boundary that they share."""
     covers = (resize(mask.astype(np.float32), evidence.identity.shape) for mask in (first, second))
     identity = (
-        distant_affinity(*(np.average(evidence.identity, (0, 1), cover) for cover in covers))
-        - SEPARATION_BIAS
+        evidence.alike(*(np.average(evidence.identity, (0, 1), cover) for cover in covers)) - SEPARATION_BIAS
     )
     pairs, _, affinity = boundaries(first + 2 * second, evidence.affinities)
     return float(identity + CONTACT_WEIGHT * affinity[pairs[:, 0] > 0].sum())

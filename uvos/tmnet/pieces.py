@@ -7,6 +7,7 @@ The background node names the background, holes included, and stops leaks throug
 second multicut's edges are ordinary ones, since lifted edges cannot join what is disconnected.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy.sparse import csr_array
 from scipy.special import logit
 
 from uvos.io.frames import resize
-from uvos.tmnet.evidence import Evidence, distant_affinity
+from uvos.tmnet.evidence import Evidence
 from uvos.tmnet.multicut import multicut
 from uvos.tmnet.stages import MulticutSettings
 
@@ -42,10 +43,11 @@ class Regions:
     foreground: np.ndarray
     """The mean logit."""
     identity: np.ndarray
+    alike: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
     def identity_affinity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Logits that pairs of regions are parts of one object, whether or not they touch."""
-        return distant_affinity(self.identity[first], self.identity[second]) - SEPARATION_BIAS
+        return self.alike(self.identity[first], self.identity[second]) - SEPARATION_BIAS
 
 
 def describe(regions: np.ndarray, evidence: Evidence) -> Regions:
@@ -54,7 +56,7 @@ def describe(regions: np.ndarray, evidence: Evidence) -> Regions:
     area = np.bincount(flat)
     means = csr_array((1 / area[flat].astype(np.float32), (flat, np.arange(flat.size))))
     identity = means @ resize(evidence.identity, regions.shape).reshape(flat.size, -1)
-    return Regions(area, means @ evidence.foreground.ravel(), identity)
+    return Regions(area, means @ evidence.foreground.ravel(), identity, evidence.alike)
 
 
 def graph_nodes(affinities: np.ndarray, sides: np.ndarray, settings: MulticutSettings) -> np.ndarray:

@@ -24,18 +24,18 @@ Solver = Literal["bioimage", "nifty"]
 
 
 class NetworkSettings(Section):
-    """The network. Weights ship for dinov2 with heads: whole, without attention, and without refinement."""
+    """The network. Weights ship for dinov2: with heads, and without them whole or less one part."""
 
     backbone: Literal["dinov2", "resnet"] = "dinov2"
     """dinov2 is frozen and shared with the other methods; resnet is the paper's, and wants a GPU."""
     attention: bool = True
-    """Temporal motion attention. false is the first row of the paper's table I."""
+    """Temporal motion attention. false, without heads, is the first row of the paper's table I."""
     aggregation: Aggregation = "mean"
     """How the attention tables of the three flows are combined: mean, max, min or median."""
     refinement: bool = True
-    """Refinement by image and flow edges. false is the second row of the paper's table I."""
+    """Refinement by image and flow edges. false, without heads, is the second row of the paper's table I."""
     heads: bool = True
-    """Foreground and identity heads. false is the paper's form, with affinities alone; train it first."""
+    """Foreground and identity heads. false is the paper's form, with affinities alone."""
 
 
 class MulticutSettings(Section):
@@ -57,10 +57,12 @@ class TmnetSettings(Section):
 
 
 def _weights(network: NetworkSettings, chosen: Path) -> Path:
-    """Unless the user gave weights, either ablation takes the shipped variant retrained for it."""
-    if chosen == shipped("tmnet") and network.attention != network.refinement:
-        return shipped("tmnet_no_refinement" if network.attention else "tmnet_no_attention")
-    return chosen
+    """Unless the user gave weights, the paper's form and its ablations take those trained for them."""
+    if chosen != shipped("tmnet") or network.heads:
+        return chosen
+    if network.attention == network.refinement:
+        return shipped("tmnet_paper")
+    return shipped("tmnet_paper_no_refinement" if network.attention else "tmnet_paper_no_attention")
 
 
 def stages(
@@ -74,17 +76,17 @@ def stages(
         "uvos.tmnet.affinities:run",
         network,
         needs=(cues.frames, cues.flow, *features, *edges),
-        overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone] * network.heads,
+        overlap=FLOWS * LONGEST_STRIDE + POOLING[network.backbone],
         weights={"tmnet": _weights(network, weights["tmnet"])},
         gpu=True,
         retention="while_needed",
     )
     detections = Stage(
         "multicut",
-        "uvos.tmnet.objects:run" if network.heads else "uvos.tmnet.segments:run",
+        "uvos.tmnet.objects:run",
         settings.multicut,
         needs=(cues.frames, cues.flow, cues.features, affinities),
         overlap=STEADYING + 1,
     )
     linked = link_stage("uvos.tmnet.link:run", detections, objects, {"kinds": weights["kinds"]})
-    return Stage("tracks", "uvos.tmnet.tracks:run", needs=(cues.frames, detections, linked))
+    return Stage("tracks", "uvos.tmnet.tracks:run", objects, needs=(cues.frames, detections, linked))

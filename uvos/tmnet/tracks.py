@@ -4,9 +4,10 @@ import numpy as np
 
 from uvos.cues.canvas import to_labels
 from uvos.io.frames import read_frame, resize
-from uvos.stage import Job, Section
+from uvos.stage import Job
 from uvos.tmnet.evidence import read_logits
 from uvos.tracking.painting import owners, write_objects
+from uvos.tracking.settings import ObjectSettings
 
 
 def paint(ids: np.ndarray, margin: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -14,8 +15,10 @@ def paint(ids: np.ndarray, margin: np.ndarray, shape: tuple[int, ...]) -> np.nda
     return to_labels(masks, shape) * (resize(margin, shape) > 0)
 
 
-def run(job: Job, settings: Section) -> None:
+def run(job: Job, settings: ObjectSettings) -> None:
     found, shape = job.inputs["multicut"], read_frame(job, job.frames.start).shape
     for frame in job.progress():
         ids = owners(found, job.inputs["link"], frame)
+        if settings.proposals:
+            ids += owners(found, job.inputs["link"], frame, likely=False)
         write_objects(job, frame, paint(ids, read_logits(found, "margin", frame), shape))

@@ -1,11 +1,10 @@
-"""Recipe for ``tmnet.safetensors``, for its two ablations and for the paper's ResNet form."""
+"""Recipe for TMNet in each of its forms: with heads or without, ablated, or on the paper's ResNets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from uvos.cues.edges import EdgeDetector
@@ -15,7 +14,14 @@ from uvos.nn import devices
 from uvos.nn.losses import mask_loss
 from uvos.tmnet.affinities import load_network
 from uvos.tmnet.inputs import Inputs
-from uvos.tmnet.loss import affinity_loss, geometry_weights, identity_loss, outline_loss, true_affinities
+from uvos.tmnet.loss import (
+    affinity_loss,
+    geometry_weights,
+    identity_loss,
+    outline_loss,
+    segment_loss,
+    true_affinities,
+)
 from uvos.tmnet.network import TMNet, neighbours
 from uvos.tmnet.stages import NetworkSettings
 from uvos.training.data.examples import Example, read_examples, sampling_probabilities
@@ -40,37 +46,28 @@ SCHEDULES = {
     # The paper's, but for the steps.
     "resnet": Schedule(torch.optim.Adam, 1e-4, 1e-5, weight_decay=0, batch=2, steps=40_000),
 }
+_STEPS_WITHOUT_HEADS = 1500
+"""On frozen features. Few, so that the paper's form and both its ablations train on a CPU."""
 _WHOLE_FRAMES = 0.35
 """The share of steps that see whole frames. Crops are cheap and varied, but attention must know both."""
 _CROP_SHARE = 0.72
 """Of each side: half the area."""
-_DISTANCES = (2, 6, 18)
-"""In cells of the embedding."""
 
 
-def _neighbour_loss(logits: Tensor, labels: Tensor, weights: Tensor, trust: Tensor, step: int = 1) -> Tensor:
-    truth, moving = true_affinities(labels, step), (labels[:, None] > 0).float()
+def _neighbour_loss(logits: Tensor, labels: Tensor, weights: Tensor, trust: Tensor) -> Tensor:
+    truth, moving = true_affinities(labels), (labels[:, None] > 0).float()
     compared = logits.sigmoid(), truth, weights
-    within = moving * torch.cat(neighbours(moving, step), 1)
+    within = moving * torch.cat(neighbours(moving), 1)
     counted = 1 - within * truth * (1 - trust.view(-1, 1, 1, 1))
     # Few boundaries lie between two moving objects, so those are balanced on their own as well.
     return affinity_loss(*compared, counted) + 0.4 * affinity_loss(*compared, counted * within)
-
-
-def _distant_loss(network: TMNet, embedding: Tensor, labels: Tensor, trust: Tensor) -> Tensor:
-    """Taught only on next neighbours, affinities leave gaps in an outline, through which a multicut leaks."""
-    labels, total = labels[:, ::2, ::2], embedding.new_zeros(())
-    for step in _DISTANCES:
-        logits = [network.decoder.affinity(embedding, other) for other in neighbours(embedding, step)]
-        total = total + _neighbour_loss(torch.cat(logits, 1), labels, total.new_ones(()), trust, step)
-    return total
 
 
 def batch_loss(network: TMNet, inputs: Inputs[Tensor], labels: Tensor, trust: Tensor) -> Tensor:
     affinities, embedding, foreground, identity = network(inputs)
     loss = _neighbour_loss(affinities, labels, geometry_weights(inputs.image, labels.shape[1:]), trust)
     if foreground is None:
-        return loss + _distant_loss(network, embedding, labels, trust)
+        return loss + segment_loss(network.decoder, embedding, labels, trust)
     moving = (labels > 0).float()
     return (
         loss
@@ -101,14 +98,9 @@ def _probabilities(examples: Sequence[Example]) -> np.ndarray:
 
 
 def _scores(network: TMNet, examples: Sequence[Example], samples: Samples) -> dict[str, float]:
-    """Of the foreground head; or without one, of the pixels that have no affinity with the frame's border."""
-
     def foreground(rows: list[int]) -> np.ndarray:
         with devices.inference():
-            _, embedding, logits, _ = network(Inputs(*(part[rows] for part in samples.inputs)))
-            if logits is None:
-                border = F.normalize(embedding[..., [0, -1]].flatten(2).median(2).values)[..., None, None]
-                logits = -network.decoder.affinity(embedding, border)[:, 0]
+            _, logits, _ = network.evidence(Inputs(*(part[rows] for part in samples.inputs)))
         return devices.array(logits)
 
     held_back = {row: example for row, example in enumerate(examples) if example.held_back}
@@ -136,7 +128,8 @@ def train(setup: TrainingSetup, settings: NetworkSettings, edges: EdgeSettings) 
 
     rate = schedule.fine_tuning_rate if setup.start_from else schedule.rate
     optimiser = schedule.optimiser(network.parameters(), rate, weight_decay=schedule.weight_decay)
-    steps = fit(setup, network, loss_of, steps=schedule.steps, optimiser=optimiser)
+    steps = _STEPS_WITHOUT_HEADS if settings.backbone == "dinov2" and not settings.heads else schedule.steps
+    steps = fit(setup, network, loss_of, steps=steps, optimiser=optimiser)
     setup.save(
         network,
         settings=settings.model_dump(),

@@ -68,6 +68,8 @@ activity:
 objects:
   # How many animals a closed arena holds. Each shot then has at most this many ids.
   count: null
+  # Also give ids to doubtful, still and carried objects. null does so only under protocol davis2017.
+  proposals: null
 
 # What is written for each video.
 outputs:
@@ -131,7 +133,7 @@ cluster:
 # For `snakemake train`. Each dataset is a folder in its official layout.
 training:
   # Which to train.
-  networks: [embeddings, bnn, rcf, tmnet, fusion, outlines, lines, riders, kinds, verdict]
+  networks: [embeddings, bnn, rcf, tmnet, fusion, affinity, outlines, lines, riders, kinds, verdict]
   # Needed by all but rcf, riders and kinds.
   davis2016: null
   # DUTS-TR. Like voc and coco, it is optional, and the shipped weights saw it.
@@ -161,6 +163,8 @@ weights:
   tmnet: null
   # The network that picks what moves.
   fusion: null
+  # The network that says whether two of its masks are one object.
+  affinity: null
   # The network that sharpens fusion's outlines.
   outlines: null
   # The network that adds ropes, poles and other thin parts to them.
@@ -255,17 +259,17 @@ bnn:
 
 # Muthu et al.: temporal motion attention, affinities, edge refinement, multicut.
 tmnet:
-  # The network. Weights ship for dinov2 with heads: whole, without attention, and without refinement.
+  # The network. Weights ship for dinov2: with heads, and without them whole or less one part.
   network:
     # dinov2 is frozen and shared with the other methods; resnet is the paper's, and wants a GPU.
     backbone: dinov2
-    # Temporal motion attention. false is the first row of the paper's table I.
+    # Temporal motion attention. false, without heads, is the first row of the paper's table I.
     attention: true
     # How the attention tables of the three flows are combined: mean, max, min or median.
     aggregation: mean
-    # Refinement by image and flow edges. false is the second row of the paper's table I.
+    # Refinement by image and flow edges. false, without heads, is the second row of the paper's table I.
     refinement: true
-    # Foreground and identity heads. false is the paper's form, with affinities alone; train it first.
+    # Foreground and identity heads. false is the paper's form, with affinities alone.
     heads: true
   # From affinities to objects.
   multicut:

@@ -41,6 +41,8 @@ class WeightSettings(Section):
     """TMNet's affinity network."""
     fusion: Name | None = None
     """The network that picks what moves."""
+    affinity: Name | None = None
+    """The network that says whether two of its masks are one object."""
     outlines: Name | None = None
     """The network that sharpens fusion's outlines."""
     lines: Name | None = None
@@ -95,7 +97,17 @@ class ClusterSettings(Section):
 
 
 Network = Literal[
-    "embeddings", "bnn", "rcf", "tmnet", "fusion", "outlines", "lines", "riders", "kinds", "verdict"
+    "embeddings",
+    "bnn",
+    "rcf",
+    "tmnet",
+    "fusion",
+    "affinity",
+    "outlines",
+    "lines",
+    "riders",
+    "kinds",
+    "verdict",
 ]
 
 
@@ -175,6 +187,13 @@ class Settings(Methods, General):
         if unknown := [name for name in names if name not in known]:
             raise UserError(f"methods: no {', '.join(unknown)}; choose from {', '.join(known)}")
         return {name: known[name] for name in names}
+
+    def under(self, protocol: Protocol) -> Settings:
+        """With what is left to the protocol filled in."""
+        if self.objects.proposals is not None:
+            return self
+        objects = self.objects.model_copy(update={"proposals": protocol == "davis2017"})
+        return self.model_copy(update={"objects": objects})
 
     def _variant(self, name: str) -> tuple[str, Settings]:
         where = f"variants.{name}"

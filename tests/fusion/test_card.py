@@ -74,5 +74,8 @@ def test_the_motion_stage_copies_each_flow_once_and_fetches_only_its_outputs(don
 def test_masks_are_carried_on_the_card(done, copies):
     labels = np.ones((64, 96), np.uint16)
     matcher = Matcher(Job(range(LENGTH), LENGTH, done, Memory()), (32, 48))
-    assert carry_masks(matcher, lambda _: labels[::2, ::2], 2, {0: labels, 4: labels}).shape == labels.shape
+    assert (
+        carry_masks(matcher, lambda _: labels[::2, ::2], lambda _: [], 2, {0: labels, 4: labels}).shape
+        == labels.shape
+    )
     assert copies["back"] == 2

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from tests.fusion.scenarios import SCENARIOS
 from uvos import weights
 from uvos.cues.features import normalise
 from uvos.cues.regions import spread
+from uvos.fusion.affinity import affinity
 from uvos.fusion.crops import Box, share_windows
 from uvos.fusion.encoder import Encoder, Encoding
 from uvos.fusion.evidence import Maps
@@ -20,25 +23,50 @@ from uvos.fusion.sam import Outliner, load_sam
 from uvos.models import SAM2_TINY
 from uvos.nn import devices
 
-STILL = np.zeros((30, 60, 2), np.float32)
+
+def maps_of(contact=0, embedding=0, flow=0, picture=0):
+    """Of 32 x 60 cells, all moving."""
+    logits = np.full((3, 64, 120), 6, np.float32)
+    logits[2] = -6 + 12 * np.kron(np.broadcast_to(contact, (32, 60)), np.ones((2, 2)))
+    return Maps.of(
+        logits,
+        np.zeros((32, 60, 6), np.float32) + np.float32(embedding),
+        np.zeros((32, 60, 2), np.float32) + np.float32(flow),
+        np.zeros((32, 60, 3), np.uint8) + np.uint8(picture),
+        np.ones((8, 15, 768), np.float32),
+    )
 
 
-def test_a_wall_of_contact_parts_objects():
-    moving, contact = np.zeros((2, 30, 60), np.float32)
+def never_one(*_):
+    return -1
+
+
+def test_a_wall_of_contact_parts_objects_unless_their_affinity_joins_them():
+    moving, contact = np.zeros((2, 32, 60), np.float32)
     moving[5:20, 5:30] = moving[5:10, 50:55] = 0.9
-    contact[4:21, 14:16] = 0.8
-    maps = Maps(moving, moving, contact, np.zeros((30, 60, 6), np.float32), STILL)
-    boxes = [Box.around(piece) for piece in find_pieces(moving, maps)]
+    contact[4:21, 14:16] = 1
+    boxes = [Box.around(piece) for piece in find_pieces(moving, maps_of(contact), never_one)]
     assert boxes == [(15, 5, 30, 20), (5, 5, 15, 20), (50, 5, 55, 10)]
-    assert len(find_pieces(moving, maps._replace(contact=contact / 4))) == 2
+    assert len(find_pieces(moving, maps_of(), never_one)) == 2
+    assert len(find_pieces(moving, maps_of(contact), lambda *_: 1)) == 2
 
 
 @pytest.mark.parametrize(("distance", "widths"), [(1.6, [15, 10]), (0.6, [25])])
 def test_embeddings_part_objects_where_there_is_no_wall(distance, widths):
-    moving, embedding = np.zeros((30, 60), np.float32), np.zeros((30, 60, 6), np.float32)
+    moving, embedding = np.zeros((32, 60), np.float32), np.zeros((32, 60, 6), np.float32)
     moving[5:20, 5:30], embedding[:, 15:, 3] = 0.9, distance
-    pieces = find_pieces(moving, Maps(moving, moving, 0 * moving, embedding, STILL))
+    pieces = find_pieces(moving, maps_of(embedding=embedding), never_one)
     assert [Box.around(piece).shape[1] for piece in pieces] == widths
+
+
+def test_the_shipped_affinity_parts_what_differs_in_every_way_and_joins_what_does_not():
+    left, right = np.zeros((2, 32, 60), bool)
+    left[5:20, 5:20] = right[5:20, 20:34] = True
+    side, wall = right[..., None], np.abs(np.arange(60) - 19.5) < 2
+    same = maps_of(flow=(left | right)[..., None])
+    different = maps_of(wall, 0.7 * side, 1.0 * left[..., None] - side, 200 * side)
+    judge = partial(affinity, WEIGHTS["affinity"])
+    assert judge(different, left, right) == judge(different, right, left) < 0 < judge(same, left, right)
 
 
 def test_free_cells_go_to_the_nearest_object():

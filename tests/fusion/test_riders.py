@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
@@ -8,6 +10,7 @@ from uvos.demo.scene import Actor, Scene, line
 from uvos.errors import UserError
 from uvos.fusion.stages import FusionSettings, MemorySettings, stages
 from uvos.io.frames import resize
+from uvos.scoring.matching import score_objects
 
 PATH = np.array(line((0.3, 0.7), (0.45, 0.7), 9))
 
@@ -36,10 +39,10 @@ def ride(tmp_path_factory):
     )
 
 
-def method(layer, **memory):
+def method(layer, quality="fast", **memory):
     # With key frames, the tracker parts this ball from the car by itself.
     settings = FusionSettings(key_interval=1, memory=MemorySettings(**memory))
-    return stages(cues(patches=400), settings, WEIGHTS | {"riders": layer}, "fast")
+    return stages(cues(patches=400), settings, WEIGHTS | {"riders": layer}, quality)
 
 
 @pytest.mark.parametrize("chunk", [None, 4])
@@ -50,6 +53,18 @@ def test_a_rider_gets_an_id_of_its_own_within_the_same_outline(ride, chunk):
     assert np.array_equal(labels > 0, np.array(together) > 0)
     for id in (1, 2):
         assert ((labels == id) & (truth == id)).sum() / ((labels == id) | (truth == id)).sum() > 0.7
+
+
+def test_sam_draws_the_line_between_them_and_flow_carries_it(ride):
+    frames, truth, done, layer, _ = ride
+    stage = method(layer, "balanced")
+    outlines = stage.needs[-1]
+    outlines = replace(outlines, settings=outlines.settings.model_copy(update={"key_interval": 4}), overlap=3)
+    sharp, rough = (
+        score_objects(zip(truth, labels_of(each, frames, dict(done)), strict=True)).j.mean(1)
+        for each in (outlines, method(layer))
+    )
+    assert (sharp > rough).all() and sharp.min() > 0.9
 
 
 def test_other_weights_are_refused_by_name(ride):

@@ -147,6 +147,13 @@ def test_what_never_moves_is_no_object():
     assert not tracked(drawn([[(60, 45)] * 9]), resting=range(9)).any()
 
 
+def test_two_that_cross_behind_a_screen_go_on_and_do_not_turn_back():
+    paths = [straight((20, 40), (140, 48), 50), straight((140, 44), (20, 40), 50)]
+    truth = drawn(paths)
+    truth[..., 65:95] = 0
+    assert_one_id_each(truth, tracked(truth), 0.95)
+
+
 def test_an_object_that_hides_keeps_its_id():
     path = straight((10, 45), (150, 45), 60)
     truth = drawn([path[:20] + [None] * 20 + path[40:]])

@@ -8,14 +8,16 @@ from PIL import Image
 from tests.clips import WEIGHTS
 from uvos import weights
 from uvos.demo.scene import Actor, Scene, line
+from uvos.fusion.affinity import affinity as logit_of
 from uvos.fusion.line_network import LineNetwork
 from uvos.fusion.network import MotionNetwork
 from uvos.fusion.sam import Outliner, load_sam
+from uvos.io.frames import resize_labels
 from uvos.tracking.calibration import Evidence, probability
 from uvos.training.data import shards
 from uvos.training.data.examples import read_examples
 from uvos.training.loop import TrainingSetup
-from uvos.training.recipes import fusion, kinds, lines, outlines, riders, verdict
+from uvos.training.recipes import affinity, fusion, kinds, lines, outlines, riders, verdict
 
 
 def save(path, array):
@@ -81,6 +83,20 @@ def test_fine_tuning_changes_the_weights_and_keeps_the_skill(every_shard, tmp_pa
     before, after = (weights.load(build(), path) for path in (WEIGHTS[name], output))
     assert not all(map(torch.equal, before.parameters(), after.parameters(), strict=False))
     assert weights.record(output)["score"]["J of held-back frames, filmed"] > 80
+
+
+def test_the_affinity_is_learnt_from_parts_with_true_labels(every_shard, tmp_path):
+    output, examples = tmp_path / "affinity.safetensors", read_examples(every_shard)
+    affinity.train(TrainingSetup(output, tmp_path, every_shard, weights=WEIGHTS, steps=150))
+    network, random = weights.load(MotionNetwork(), WEIGHTS["fusion"]), np.random.default_rng(0)
+    verdicts = []
+    for example in [each for each in examples if each.kind == "generated"]:
+        maps = affinity._maps(network, example)
+        parts = list(affinity._parts(maps, resize_labels(example.instances(), maps.motion.shape)))
+        for (label, first), (other, second) in affinity._pairs(parts, random):
+            verdicts.append((label == other, logit_of(output, maps, first, second) > 0))
+    same, joined = np.transpose(verdicts)
+    assert joined[same].mean() > 0.75 and joined[~same].mean() < 0.25
 
 
 def test_the_line_network_is_tuned_on_the_datasets_themselves(datasets, tmp_path, monkeypatch):

@@ -30,6 +30,12 @@ def _pictures(labels: Iterable[np.ndarray]) -> Tensor:
     return devices.tensor(np.stack(list(labels)))[:, None].float()
 
 
+def _mounted(labels: np.ndarray, riders: np.ndarray) -> np.ndarray:
+    for mount, rider in riders:
+        labels = np.where(labels == rider, mount, labels)
+    return labels
+
+
 def _carried(labels: Tensor, flows: Tensor, advantage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """From the key frame before, from the one after, and from whichever has the ``advantage`` there."""
     before, after = pulled(labels, flows, "nearest")
@@ -37,11 +43,16 @@ def _carried(labels: Tensor, flows: Tensor, advantage: Tensor) -> tuple[Tensor, 
 
 
 def carry_masks(
-    matcher: Matcher, rough: Callable[[int], np.ndarray], frame: int, keys: Mapping[int, np.ndarray]
+    matcher: Matcher,
+    rough: Callable[[int], np.ndarray],
+    riders: Callable[[int], np.ndarray],
+    frame: int,
+    keys: Mapping[int, np.ndarray],
 ) -> np.ndarray | None:
     """Each pixel's label is from the key frame that matches it better. None if any object's is in doubt.
 
-    ``rough`` gives a frame's labels as the motion network has them, on the matcher's grid.
+    ``rough`` gives a frame's labels as the motion network has them, on the matcher's grid. There a rider
+    is part of the mount, and is judged with it: ``riders`` gives a frame's rows of their two ids.
     """
     own, shape = rough(frame), next(iter(keys.values())).shape
     ids = np.unique(own[own > 0])
@@ -49,7 +60,8 @@ def carry_masks(
         return np.zeros(shape, np.uint16)
     flows, errors = matcher(frame, keys)
     advantage = blurred(errors[1] - errors[0])
-    sharp, roughs = _pictures(keys.values()), _pictures(map(rough, [*keys, frame]))
+    wholes = [_mounted(labels, riders(key)) for key, labels in keys.items()]
+    sharp, roughs = _pictures(wholes), _pictures(map(rough, [*keys, frame]))
 
     before, after, chosen = _carried(sharp, flows, advantage)
     outlined = torch.stack([*F.interpolate(sharp, own.shape, mode="nearest-exact"), chosen, before])
@@ -59,6 +71,8 @@ def carry_masks(
     ]
     if agreement.min() < _LEAST_AGREEMENT or (np.mean(usual, 0) - now).max() > _MOST_DRIFT:
         return None
+    if len(riders(frame)):
+        sharp = _pictures(keys.values())
     *_, [chosen] = _carried(sharp, resized_flow(flows, shape), resized(advantage, shape))
     labels = devices.array(chosen.to(torch.uint16))
-    return labels * np.isin(labels, ids)
+    return labels * np.isin(_mounted(labels, riders(frame)), ids)

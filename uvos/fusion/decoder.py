@@ -1,4 +1,4 @@
-"""SAM 2.1's prompt encoder and mask decoder (Kirillov et al. 2023), for one mask from a box.
+"""SAM 2.1's prompt encoder and mask decoder (Kirillov et al. 2023), for one mask from a box and points.
 
 They are spelt out because importing ``transformers`` would cost every job seconds. The names of their
 attributes are those in the hub's weights.
@@ -40,6 +40,13 @@ class Prompts(nn.Module):
         corners = self.shared_embedding(boxes.unflatten(1, (2, 2)) + 0.5 / _PROMPT_SIDE)
         blank = self.not_a_point_embed.weight.expand(len(boxes), -1, -1)
         return torch.cat([corners + self.point_embed.weight[2:], blank], 1)
+
+    def with_points(self, boxes: Tensor, inside: Tensor, outside: Tensor) -> Tensor:
+        """Likewise, and (B, N, 2) points in the object and out of it."""
+        outer, inner, *_ = self.point_embed.weight
+        corners, blank = self(boxes).split([2, 1], 1)
+        points = self.shared_embedding(inside) + inner, self.shared_embedding(outside) + outer
+        return torch.cat([corners, *points, blank], 1)
 
     def positions(self, rows: int, columns: int) -> Tensor:
         """(rows * columns, 256), of the cells of a picture."""

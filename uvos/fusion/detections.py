@@ -1,6 +1,7 @@
 """The ``detections`` stage: the objects in each frame, moving or at rest, and their matches in the last.
 
-Beside the tracker's fields it writes ``ridden``: for each, whether it shows a person on a mount.
+Beside the tracker's fields it writes ``ridden``: for each that moves, whether it shows a person on a mount,
+and whether one with anything else.
 """
 
 from functools import partial
@@ -14,9 +15,10 @@ from uvos.cues.fields import pull, resize_flow, strides
 from uvos.cues.instances import sigmoid
 from uvos.cues.patches import read_features
 from uvos.cues.regions import components, grown
+from uvos.fusion.affinity import affinity
 from uvos.fusion.evidence import Maps
-from uvos.fusion.grouping import affinity, find_pieces
-from uvos.fusion.riders import is_ridden, kinds_of
+from uvos.fusion.grouping import Affinity, find_pieces
+from uvos.fusion.riders import is_laden, is_ridden, kinds_of
 from uvos.fusion.stages import MemorySettings
 from uvos.io.frames import read_frame, resize
 from uvos.stage import Job
@@ -48,33 +50,33 @@ def _logit(maps: Maps, piece: np.ndarray) -> float:
     return float(np.quantile(maps.motion[piece], 0.75))
 
 
-def _with_resting(movers: list[np.ndarray], maps: Maps) -> list[np.ndarray]:
+def _with_resting(movers: list[np.ndarray], maps: Maps, judge: Affinity) -> list[np.ndarray]:
     """Adds the objects at rest. One that is stopping moves in patches, and is taken whole among them."""
     clear = [piece for piece in movers if _logit(maps, piece) >= _CLEAR]
     taken = np.any([np.zeros(maps.motion.shape, bool), *clear], 0)
-    others = find_pieces(np.maximum(maps.objectness, sigmoid(maps.motion)) * ~grown(taken, 1), maps)
+    others = find_pieces(np.maximum(maps.objectness, sigmoid(maps.motion)) * ~grown(taken, 1), maps, judge)
     faint, resting = ([piece for piece in others if (_logit(maps, piece) >= 0) == moves] for moves in (1, 0))
     return clear + faint + resting[:_MOST_RESTING]
 
 
 def _detect(job: Job, settings: MemorySettings, frame: int) -> Detections:
     maps = Maps.read(job, frame)
-    moving = sigmoid(maps.motion)
+    moving, judge = sigmoid(maps.motion), partial(affinity, job.weights["affinity"])
     if settings.pauses:
-        pieces = _with_resting(find_pieces(moving, maps), maps)
+        pieces = _with_resting(find_pieces(moving, maps, judge), maps, judge)
     else:
-        pieces = find_pieces(moving * _stirring(job, frame, moving > 0.5), maps)
+        pieces = find_pieces(moving * _stirring(job, frame, moving > 0.5), maps, judge)
     logits = np.array([_logit(maps, piece) for piece in pieces])
-    ridden = np.zeros(np.count_nonzero(logits >= 0), bool)
+    ridden = np.zeros((np.count_nonzero(logits >= 0), 2), bool)
     if settings.riders and len(ridden):
         kinds = kinds_of(read_features(job, frame), job.weights["riders"], moving.shape)
-        ridden[:] = [is_ridden(kinds[piece]) for piece in pieces[: len(ridden)]]
+        ridden[:] = [(is_ridden(kinds[piece]), is_laden(kinds[piece])) for piece in pieces[: len(ridden)]]
     if frame in job.frames:
         job.out.put("ridden", frame, ridden)
     labels = np.zeros(moving.shape, np.uint16)
     for label, piece in enumerate(pieces, 1):
         labels[piece] = label
-    return Detections(labels, logits, partial(affinity, maps))
+    return Detections(labels, logits, partial(judge, maps))
 
 
 def run(job: Job, settings: MemorySettings) -> None:

@@ -12,15 +12,13 @@ from uvos.cues.instances import sigmoid
 from uvos.cues.pooling import Patches, patches_of, pooled
 from uvos.cues.views import VIEW_EVERY
 from uvos.fusion.close_ups import SpeckFinder
-from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_STEP
+from uvos.fusion.evidence import EMBEDDING_STEP, LOGIT_LIMIT, LOGIT_STEP
 from uvos.fusion.network import MotionNetwork, motion_input, picture_inputs
 from uvos.fusion.stages import MotionSettings
 from uvos.io.frames import read_frame
 from uvos.nn import devices
 from uvos.nn.quantisation import quantised
 from uvos.stage import Job
-
-_LIMIT = 10
 
 
 def run(job: Job, settings: MotionSettings) -> None:
@@ -34,7 +32,9 @@ def run(job: Job, settings: MotionSettings) -> None:
         motion = motion_input([flows.around(frame) for frame in frames], grid)
         with devices.inference():
             outputs = network.on_tensors(features, motion, image, change)
-        logits = torch.stack([outputs.moving, outputs.objectness, outputs.contact], 1).clamp(-_LIMIT, _LIMIT)
+        logits = torch.stack([outputs.moving, outputs.objectness, outputs.contact], 1).clamp(
+            -LOGIT_LIMIT, LOGIT_LIMIT
+        )
         return zip(
             zip(logits, outputs.embedding, strict=True), patches_of(outputs.moving, features), strict=True
         )

@@ -12,9 +12,9 @@ from uvos.cues.patches import read_features
 from uvos.cues.regions import spread
 from uvos.fusion.crops import ABSENT, REACH, Logits
 from uvos.fusion.evidence import read_logits
-from uvos.fusion.riders import kinds_of, part_riders
+from uvos.fusion.riders import Rider, kinds_of, person_logits
 from uvos.fusion.stages import OutlineSettings
-from uvos.io.frames import read_frame, resize_labels
+from uvos.io.frames import read_frame, resize, resize_labels
 from uvos.stage import Job
 from uvos.tracking import painting
 
@@ -35,10 +35,27 @@ def rough_logits(job: Job, frame: int, likely: bool = True) -> Logits:
     }
 
 
+def _riders(job: Job, frame: int, rough: Logits) -> dict[int, Rider]:
+    """By the id of the mount."""
+    pairs = [pair for pair in job.inputs["link"].get("riders", frame).tolist() if pair[0] in rough]
+    if not pairs:
+        return {}
+    kinds = kinds_of(read_features(job, frame), job.weights["riders"], rough[pairs[0][0]].shape)
+    return {mount: Rider(rider, person_logits(kinds, rough[mount] > 0)) for mount, rider in pairs}
+
+
+def _rough_labels(job: Job, frame: int, shape: tuple[int, ...]) -> np.ndarray:
+    rough = rough_logits(job, frame)
+    labels = to_labels(rough, shape)
+    for mount, rider in _riders(job, frame, rough).items():
+        labels[(labels == mount) & (resize(rider.logits, shape) > 0)] = rider.id
+    return labels
+
+
 def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.ndarray]]:
     shape = read_frame(job, job.frames.start).shape
     if not settings.side:
-        return ((frame, to_labels(rough_logits(job, frame), shape)) for frame in job.progress())
+        return ((frame, _rough_labels(job, frame, shape)) for frame in job.progress())
     from uvos.fusion.carrying import carry_masks
     from uvos.fusion.key_frames import Matcher, on_key_frames
     from uvos.fusion.sharpening import Sharpener
@@ -47,21 +64,20 @@ def _outlined(job: Job, settings: OutlineSettings) -> Iterator[tuple[int, np.nda
     rough = lru_cache(16)(lambda frame: to_labels(rough_logits(job, frame), grid))
 
     def outline(batch: list[tuple[int, np.ndarray | None]]) -> list[np.ndarray]:
-        return sharpen(
-            [
-                (read_frame(job, frame) if original is None else original, rough_logits(job, frame))
-                for frame, original in batch
-            ]
-        )
+        tasks = []
+        for frame, original in batch:
+            picture, logits = (
+                read_frame(job, frame) if original is None else original,
+                rough_logits(job, frame),
+            )
+            tasks.append((picture, logits, _riders(job, frame, logits)))
+        return sharpen(tasks)
 
     frames = zip_longest(job.around(settings.key_interval - 1), job.originals or ())
-    carry = partial(carry_masks, Matcher(job, grid), rough)
+    carry = partial(carry_masks, Matcher(job, grid), rough, partial(job.inputs["link"].get, "riders"))
     return on_key_frames(job, settings.key_interval, frames, outline, carry)
 
 
 def run(job: Job, settings: OutlineSettings) -> None:
     for frame, labels in _outlined(job, settings):
-        if len(riders := job.inputs["link"].get("riders", frame)):
-            kinds = kinds_of(read_features(job, frame), job.weights["riders"], labels.shape)
-            labels = part_riders(labels, riders, kinds)
         job.out.put("labels", frame, labels)

@@ -1,6 +1,7 @@
-"""Telling a rider from the mount. They move as one, so only their looks can part them."""
+"""Telling a person from what they ride or carry. The two move as one, so only their looks can part them."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,16 @@ from uvos.weights import linear_layer
 
 KINDS = ("other", "person", "mount")
 """What a linear layer makes of each patch. A mount is any vehicle or animal."""
-_LEAST_SHARE = 0.12
+_LEAST_SHARE, _LEAST_LOAD = 0.12, 0.08
+"""Of an object's cells: for a person or a mount, and for a thing that is carried."""
+_SURELY_NO_PERSON = 1
+"""A logit. The patches on a person's rim, which are half background, mostly fall short of it."""
+
+
+class Rider(NamedTuple):
+    id: int
+    logits: np.ndarray
+    """That a cell of the whole object is the person's."""
 
 
 def kinds_of(features: np.ndarray, layer: Path, shape: tuple[int, ...]) -> np.ndarray:
@@ -18,18 +28,30 @@ def kinds_of(features: np.ndarray, layer: Path, shape: tuple[int, ...]) -> np.nd
     return resize(features @ weight + bias, shape)
 
 
+def _shares(kinds: np.ndarray) -> np.ndarray:
+    return np.bincount(kinds.argmax(1), minlength=len(KINDS)) / max(1, len(kinds))
+
+
 def is_ridden(kinds: np.ndarray) -> bool:
     """From the (N, 3) logits of an object's cells: whether a fair share is person, and a fair share mount."""
-    _, person, mount = np.bincount(kinds.argmax(1), minlength=len(KINDS)) / len(kinds)
+    _, person, mount = _shares(kinds)
     return bool(min(person, mount) > _LEAST_SHARE)
 
 
-def part_riders(labels: np.ndarray, riders: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """For each row (mount, rider) of ids, hand the person's pixels from the first to the second.
+def is_laden(kinds: np.ndarray) -> bool:
+    """Likewise: whether it is a person with anything else."""
+    load = np.mean(kinds.max(1) - kinds[:, 1] > _SURELY_NO_PERSON)
+    return bool(_shares(kinds)[1] > _LEAST_SHARE and load > _LEAST_LOAD)
 
-    SAM is not asked: prompted with the rider alone, it takes in much of the mount.
-    """
-    person = kinds[..., 1] > kinds[..., 2]
-    for mount, rider in riders:
-        labels = np.where((labels == mount) & person, labels.dtype.type(rider), labels)
-    return labels
+
+def person_logits(kinds: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Against the mount, or against anything else if the mask ``whole`` shows none."""
+    other, person, mount = np.unstack(kinds, axis=-1)
+    if _shares(kinds[whole])[2] > _LEAST_SHARE:
+        return person - mount
+    return person - np.maximum(other, mount) + _SURELY_NO_PERSON
+
+
+def parted(logits: np.ndarray, person: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the logits of a whole object, those of the mount and of the rider."""
+    return np.where(person > 0, -np.abs(logits), logits), np.where(person > 0, logits, -np.abs(logits))

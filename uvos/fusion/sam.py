@@ -27,6 +27,13 @@ def load_sam() -> dict[str, Tensor]:
     return load_file(SAM2_TINY.fetch() / "model.safetensors")
 
 
+def pretrained_parts(sam: Mapping[str, Tensor]) -> tuple[Prompts, Decoder]:
+    prompts, decoder = Prompts(), Decoder()
+    for part, stored_as in ((prompts, "prompt_encoder"), (decoder, "mask_decoder")):
+        part.load_state_dict({name: sam[f"{stored_as}.{name}"] for name in part.state_dict()})
+    return prompts, decoder
+
+
 def _drop_unused(_: nn.Module, stored: dict[str, Tensor], prefix: str, *__: object) -> None:
     for name in [name for name in stored if name.removeprefix(prefix).startswith(_UNUSED)]:
         del stored[name]
@@ -41,9 +48,7 @@ class Outliner(nn.Module):
 
     def __init__(self, sam: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.prompts, self.decoder = Prompts(), Decoder()
-        for part, stored_as in ((self.prompts, "prompt_encoder"), (self.decoder, "mask_decoder")):
-            part.load_state_dict({name: sam[f"{stored_as}.{name}"] for name in part.state_dict()})
+        self.prompts, self.decoder = pretrained_parts(sam)
         self.inlets = nn.ModuleList(
             nn.Conv2d(1, width, step, step) for width, step in ((32, 1), (64, 2), (256, 4))
         )

@@ -1,7 +1,7 @@
 """Running SAM over the objects of a batch of frames."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import batched
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from uvos import weights
 from uvos.cues.canvas import Canvas, extent, resized_part
 from uvos.fusion.crops import ABSENT, Box, Logits, box_prompt, share_windows
 from uvos.fusion.encoder import Encoder, Encoding
+from uvos.fusion.parting import Parter
+from uvos.fusion.riders import Rider, parted
 from uvos.fusion.sam import Outliner, load_sam
 from uvos.fusion.stages import OutlineSettings
 from uvos.io.frames import resize
@@ -24,6 +26,7 @@ _SMALL_WINDOW = 168
 """Pixels, lengthwise. Enlarging it to the full side would show SAM no more."""
 
 _encoder = devices.loaded_once(lambda: Encoder(load_sam()))
+_parter = devices.loaded_once(lambda: Parter(load_sam()).to(devices.device()).eval())
 
 
 def _box(logits: np.ndarray, shape: tuple[int, ...]) -> Box:
@@ -38,24 +41,28 @@ class Sharpener:
         self.settings = settings
         self.encoder, self.outliner = _encoder(), weights.load(Outliner(load_sam()), outliner)
 
-    def __call__(self, frames: list[tuple[np.ndarray, Logits]]) -> list[np.ndarray]:
-        """Labels of each picture's size, from its objects' rough logits of any size."""
-        canvases = [Canvas(picture.shape) for picture, _ in frames]
+    def __call__(self, frames: list[tuple[np.ndarray, Logits, Mapping[int, Rider]]]) -> list[np.ndarray]:
+        """Labels of each picture's size, from its objects' rough logits of any size, and any riders."""
+        canvases = [Canvas(picture.shape) for picture, *_ in frames]
         by_shape = defaultdict(list)
-        for (picture, rough), canvas in zip(frames, canvases, strict=True):
+        for (picture, rough, riders), canvas in zip(frames, canvases, strict=True):
             boxes = {id: _box(values, picture.shape) for id, values in rough.items()}
             windows = {id: box.with_margin(picture.shape) for id, box in boxes.items() if box.area}
             for window, ids in share_windows(windows, self.settings.windows):
                 crop = resize(picture[window.slices], self._crop_shape(*window.shape))
-                by_shape[crop.shape].append((crop, canvas, window.slices, rough, ids))
+                by_shape[crop.shape].append((crop, canvas, window.slices, rough, riders, ids))
         with devices.inference():
             for tasks in by_shape.values():
                 encoding = self.encoder(np.stack([crop for crop, *_ in tasks]))
-                for index, (crop, canvas, slices, rough, ids) in enumerate(tasks):
+                for index, (crop, canvas, slices, rough, riders, ids) in enumerate(tasks):
                     own = Encoding(*(level[index : index + 1] for level in encoding))
                     for group in batched(ids, _OBJECTS_AT_ONCE, strict=False):
                         views = [resized_part(rough[id], canvas.labels.shape, slices) for id in group]
                         for id, logits in zip(group, self._redrawn(crop, own, views), strict=True):
+                            if rider := riders.get(id):
+                                person = resized_part(rider.logits, canvas.labels.shape, slices)
+                                logits, riding = parted(logits, _parter()(own, logits > 0, person))
+                                canvas.paint(rider.id, riding, slices)
                             canvas.paint(id, logits, slices)
         return [canvas.labels for canvas in canvases]
 

@@ -51,7 +51,7 @@ class ProbeSettings(Section):
 
 
 class VerdictSettings(Section):
-    sensitivity: Sensitivity
+    least_confidence: float
 
 
 class FusionSettings(Section):
@@ -128,7 +128,7 @@ def tracker(cues: Cues, settings: FusionSettings, weights: Mapping[str, Path]) -
             settings.memory,
             (cues.frames, cues.flow, features, motion),
             overlap=LONGEST_STRIDE + 1,
-            weights={"riders": weights["riders"]},
+            weights={name: weights[name] for name in ("affinity", "riders")},
         ),
     )
 
@@ -166,7 +166,7 @@ def stages(
             weights={"lines": weights["lines"]},
             gpu=True,
         )
-    verdict = VerdictSettings(sensitivity=settings.sensitivity)
+    verdict = VerdictSettings(least_confidence=0 if objects.proposals else 1 - settings.sensitivity)
     activity = Stage(
         "activity",
         "uvos.fusion.activity:run",

@@ -15,7 +15,7 @@ from uvos.tracking.painting import write_objects
 
 def run(job: Job, settings: VerdictSettings) -> None:
     outlined, linked = job.inputs.get("lines") or job.inputs["outlines"], job.inputs["link"]
-    least = np.float32(1 - settings.sensitivity)
+    least = np.float32(settings.least_confidence)
     for frame in job.progress():
         labels, tracks = outlined.get("labels", frame), linked.get("confidence", frame)
         kept = tracks[:, 1] >= least

@@ -39,13 +39,13 @@ _SUMMARY_CODE = (
 
 
 def make_plan(settings: Settings, holdings: Holdings | None = None) -> Plan:
-    chosen = settings.chosen()
-    built = {name: stages.build(method, own) for name, (method, own) in chosen.items()}
     contents = Contents(settings.results / "cache/contents.json")
     naming = Naming(holdings or Holdings(settings.results), contents)
     dataset, is_dataset = _find(settings.input or _demo(settings.results, contents), settings, naming)
     if not settings.input:  # This protocol also scores objects merged, which is fair to bnn.
         dataset = datasets.Dataset("the demo clips", settings.protocol or "own", dataset.sequences)
+    chosen = settings.under(dataset.protocol).chosen()
+    built = {name: stages.build(method, own) for name, (method, own) in chosen.items()}
     graph: dict[str, PlannedStage] = {}
     measuring = contents.of_code("uvos.pipeline.publishing:measure")
     publishing = [

@@ -48,9 +48,16 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
         "bnn": _Recipe(["embeddings"]),
         "rcf": _Recipe(datasets=["bsds500"]),
         "tmnet": _Recipe(
-            [edges], [settings.tmnet.network, settings.edges], models=backbones, takes_batch=True
+            [edges],
+            [settings.tmnet.network, settings.edges],
+            models=backbones,
+            takes_batch=True,
+            shards=shard_names.SHARP
+            if settings.tmnet.network.heads or backbones
+            else shard_names.FEWER_SHARP,
         ),
         "fusion": _Recipe(takes_batch=True, shards=shard_names.EVERY_KIND),
+        "affinity": _Recipe(["fusion"], shards=shard_names.MEETINGS),
         "outlines": _Recipe(["fusion"], models=[SAM2_TINY], takes_batch=True),
         # COCO's polygons are too coarse for thin parts.
         "lines": _Recipe(datasets=["davis2016", *_given(settings, "duts", "voc")], takes_batch=True),
@@ -63,7 +70,10 @@ def _recipes(settings: Settings) -> dict[str, _Recipe]:
         recipes["riders"] = recipes["kinds"] = _Recipe(datasets=classed or ["voc"], models=[DINOV2_SMALL])
     photographs = _given(settings, "duts", "voc", "coco")
     recipes["verdict"] = _Recipe(
-        ["fusion", "riders"], datasets=["davis2016", *photographs], models=[DINOV2_SMALL], stages=_TRACKER
+        ["fusion", "affinity", "riders"],
+        datasets=["davis2016", *photographs],
+        models=[DINOV2_SMALL],
+        stages=_TRACKER,
     )
     return recipes
 

@@ -7,7 +7,12 @@ from uvos.io.frames import resize
 
 _LEVELS = 5
 """Of each colour channel in the histogram."""
-CHANNELS = FEATURE_CHANNELS + _LEVELS**3
+COLOURS = _LEVELS**3
+CHANNELS = FEATURE_CHANNELS + COLOURS
+
+
+def colour_bins(rgb: np.ndarray) -> np.ndarray:
+    return (rgb // (256 // _LEVELS + 1)) @ _LEVELS ** np.arange(3)
 
 
 def mean_features(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -19,8 +24,8 @@ def mean_features(features: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def describe(features: np.ndarray, picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """(CHANNELS,): mean features, then the roots of a colour histogram. ``picture`` is RGB, as ``mask``."""
-    bins = (picture[mask] // (256 // _LEVELS + 1)) @ _LEVELS ** np.arange(3)
-    colours = np.bincount(bins, minlength=_LEVELS**3) / len(bins)
+    bins = colour_bins(picture[mask])
+    colours = np.bincount(bins, minlength=COLOURS) / len(bins)
     return np.concatenate([mean_features(features, mask), np.sqrt(colours)])
 
 

@@ -16,15 +16,15 @@ _MOST_OVERLAP = 12
 """Frames in which both may be in view, as on either side of a tree."""
 _PRIOR, _CONNECTED, _AGREED = 5, 4, 4
 """Logits: for any link; for tracks that flow into each other; and if their ways through groups agree."""
-_TURN, _TURN_FRAMES = 2, 15
+_TURN, _TURN_FRAMES = 7, 15
 """The logit that a link loses by a reversal, and the gap over which that fades."""
 _PER_SETBACK = 8
 """The logit that a link loses for each size by which it leads back against the course of both tracks."""
-_JITTER, _SWERVE, _DRIFT = 0.3, 0.25, 0.02
+_JITTER, _SWERVE, _DRIFT = 0.3, 0.18, 0.02
 """The spread of a position: in sizes; in distances travelled; and in sizes for each frame."""
 _USUAL_GROWTH, _PER_GROWTH = 0.3, 2
 """The log of the ratio between two views' areas; and the logit lost for each unit more, plus its square."""
-_USUAL_LIKENESS, _PER_LIKENESS = 0.75, 10
+_USUAL_LIKENESS, _PER_LIKENESS = 0.75, 20
 _PER_FRAME = 0.01
 """The logit that a link loses for each frame, at the usual rate, that it spans."""
 _RESTING_OVERLAP, _RESTING_LIKENESS = 0.45, 0.65

@@ -27,12 +27,17 @@ from uvos.tracking.tracks import Track
 
 _LONGEST_GAP = 500
 """Frames at the usual rate."""
+_BLINK, _DART = 2, 4
+"""Ends that are left over and this few frames apart gain this logit, since a sharp turn can lose a track."""
 _LONGEST_SCRAP, _SCRAP_SHARE = 8, 0.3
 """A track this brief, in frames and against one that it comes off or falls into, was part of that one."""
 _CLOSED_ARENA = 100
 """The logit that a link gains where nothing can leave."""
 _SPARE_IDS = MOST_OBJECTS // 2
 """Past this, ids are saved for likely tracks, or a night of rain would use them up."""
+
+_MOST_PROPOSALS = 16
+"""In a shot, with the likely objects. DAVIS 2017 scores 20 ids, and riders need some."""
 
 type Judge = Callable[[np.ndarray], np.ndarray]
 """From rows of ``Evidence`` to probabilities."""
@@ -44,8 +49,11 @@ class Linked:
     track: Track
     shares: np.ndarray
     """Its rows in groups."""
-    evidence: Evidence
+    evidence: Evidence | None
+    """None if it never moves."""
     confidence: float = 0
+    proposed: bool = False
+    """It is not likely, and is shown all the same."""
 
 
 class _Linker:
@@ -73,8 +81,8 @@ class _Linker:
         joined = associate(tracks, connections, worth, longest_gap / worth, bonus, self._shot.idle)
         return [[number for place in own for number in chains[place]] for own in joined]
 
-    def _scraps(self, chains: list[list[int]]) -> dict[int, list[int]]:
-        """For a chain's place, those of the brief chains that exchange more cells with it than elsewhere."""
+    def _scraps(self, chains: list[list[int]]) -> dict[int, int]:
+        """For the place of a brief chain, that of the longer one with which it exchanges most cells."""
         places = {number: place for place, chain in enumerate(chains) for number in chain}
         lengths = [len(self._track(chain).path) for chain in chains]
         shared = defaultdict[int, Counter[int]](Counter)
@@ -85,28 +93,28 @@ class _Linker:
                 if lengths[scrap] <= brief:
                     shared[scrap][host] += mass
         hosts = {scrap: masses.most_common(1)[0][0] for scrap, masses in shared.items()}
-        found = defaultdict(list)
-        for scrap, host in hosts.items():
-            while host in hosts:
-                host = hosts[host]
-            found[host].append(scrap)
-        return found
+        for scrap in hosts:
+            while hosts[scrap] in hosts:
+                hosts[scrap] = hosts[hosts[scrap]]
+        return hosts
 
     def without_scraps(self, chains: list[list[int]]) -> tuple[list[list[int]], list[list[int]]]:
         """The others, and the scraps. Joined across gaps, a walker's loose feet would pass for an object."""
-        scraps = {scrap for own in self._scraps(chains).values() for scrap in own}
+        scraps = self._scraps(chains)
         others = [chain for place, chain in enumerate(chains) if place not in scraps]
         return others, [chains[place] for place in sorted(scraps)]
 
     def weighed(self, chains: list[list[int]]) -> list[Linked]:
-        """The chains that move at some time. A group's evidence goes to its largest member."""
-        scraps = self._scraps(chains)
-        absorbed = {scrap for own in scraps.values() for scrap in own}
-        tracks = (
-            (chain, self._track(chain + [number for scrap in scraps[place] for number in chains[scrap]]))
-            for place, chain in enumerate(chains)
-            if place not in absorbed
-        )
+        """The chains that ever move, then the rest. A group's evidence goes to its largest member."""
+        hosts, wholes = self._scraps(chains), defaultdict[int, list[int]](list)
+        for place, chain in enumerate(chains):
+            wholes[hosts.get(place, place)] += chain
+        tracks = [(chains[place], self._track(whole)) for place, whole in sorted(wholes.items())]
+        still = [
+            Linked(chain, track, track.rows[:0], None)
+            for chain, track in tracks
+            if track.rows["logit"].max() < 0
+        ]
         moving = [(chain, track) for chain, track in tracks if track.rows["logit"].max() >= 0]
         claimed, linked = set[tuple[int, int]](), []
         for chain, track in sorted(moving, key=lambda pair: -pair[1].rows["area"].sum()):
@@ -124,7 +132,9 @@ class _Linker:
                 linked.append(Linked([number], group, group.rows[:0], Evidence.of(group, self._shot)))
         evidence = np.array([each.evidence for each in linked]).reshape(-1, len(Evidence._fields))
         confidences = self._judge(evidence).tolist()
-        return [replace(each, confidence=value) for each, value in zip(linked, confidences, strict=True)]
+        return [
+            replace(each, confidence=value) for each, value in zip(linked, confidences, strict=True)
+        ] + still
 
 
 def link_shot(shot: Shot, judge: Judge, count: int | None = None) -> list[Linked]:
@@ -133,13 +143,21 @@ def link_shot(shot: Shot, judge: Judge, count: int | None = None) -> list[Linked
     chains = chained(occlusions.tracks.keys() - occlusions.groups, handovers(occlusions))
     # Tracks that meet are joined first. That gives specks a velocity, and shows what is a scrap.
     chains, scraps = linker.without_scraps(linker.joined(chains, 0))
-    chains = linker.joined(chains, _LONGEST_GAP) + scraps
+    chains = linker.joined(linker.joined(chains, _LONGEST_GAP), _BLINK, _DART) + scraps
     linked = linker.weighed(chains)
     if count:
         chains = [each.chain for each in linked if each.confidence >= LIKELY]
         linked = linker.weighed(linker.joined(chains, np.inf, _CLOSED_ARENA))
         linked = sorted(linked, key=lambda each: -each.confidence * len(each.track.path))[:count]
     return linked
+
+
+def _with_proposals(linked: list[Linked]) -> list[Linked]:
+    """The likely objects, then the others that are longest in view and largest."""
+    likely = [each for each in linked if each.confidence >= LIKELY]
+    others = [replace(each, proposed=True) for each in linked if each.confidence < LIKELY]
+    others.sort(key=lambda each: -np.sqrt(each.track.path["area"]).sum())
+    return likely + others[: max(0, _MOST_PROPOSALS - len(likely))]
 
 
 def _active_frames(job: Job) -> list[int]:
@@ -150,8 +168,9 @@ def link(job: Job, stored: Reader, judge: Judge, settings: ObjectSettings) -> li
     """The clip's objects. Each one's id is its place, counted from 1."""
     objects: list[Linked] = []
     for shot in read_shots(stored, job.progress(_active_frames(job))):
-        for each in link_shot(shot, judge, settings.count):
-            if each.confidence >= (CONCEIVABLE if len(objects) < _SPARE_IDS else LIKELY):
+        linked = link_shot(shot, judge, settings.count)
+        for each in _with_proposals(linked) if settings.proposals else linked:
+            if each.proposed or each.confidence >= (CONCEIVABLE if len(objects) < _SPARE_IDS else LIKELY):
                 objects.append(each)
     check_count(len(objects))
     return objects
@@ -173,7 +192,7 @@ def kinds_of(job: Job, objects: Sequence[Linked], mounts: Collection[int] = ()) 
 
 def _members(id: int, linked: Linked) -> Iterator[tuple[int, np.void]]:
     rows = np.concatenate([linked.track.rows, linked.shares])
-    if linked.confidence < LIKELY:
+    if linked.confidence < LIKELY and not linked.proposed:
         rows = rows[rows["logit"] >= 0]
     members, shared = np.full(len(rows), id, MEMBERS), ["label", "area", "centre", "covariance"]
     members[shared] = rows[shared]

@@ -13,6 +13,8 @@ class ObjectSettings(Section):
 
     count: int | None = Field(default=None, ge=1)
     """How many animals a closed arena holds. Each shot then has at most this many ids."""
+    proposals: bool | None = None
+    """Also give ids to doubtful, still and carried objects. null does so only under protocol davis2017."""
 
 
 UNKNOWN = ObjectSettings()

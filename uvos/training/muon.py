@@ -48,10 +48,10 @@ class Muon(torch.optim.Optimizer):
                     alike[parameter.shape if _is_matrix(parameter) else ()].append(parameter)
             for parameters in alike.values():
                 if decaying := [parameter for parameter in parameters if parameter.ndim > 1]:
-                    torch._foreach_mul_(decaying, 1 - group["lr"] * group["weight_decay"])
+                    torch.foreach.mul_(decaying, 1 - group["lr"] * group["weight_decay"])
                 parts = self._direction(parameters).split([each.numel() for each in parameters])
                 updates = [part.view(each.shape) for part, each in zip(parts, parameters, strict=True)]
-                torch._foreach_add_(parameters, updates, alpha=-group["lr"])
+                torch.foreach.add_(parameters, updates, alpha=-group["lr"])
 
     def _direction(self, parameters: list[Tensor]) -> Tensor:
         """For matrices of one shape, or for all the rest, laid end to end. The first holds their state."""

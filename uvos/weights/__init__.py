@@ -43,11 +43,11 @@ def load[Network: nn.Module](network: Network, path: Path) -> Network:
 
 
 @cache
-def linear_layer(path: Path, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+def linear_layer(path: Path, inputs: int, outputs: int, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
     """Its (inputs, outputs) weight and its bias. In NumPy, so the trackers need not import PyTorch."""
     try:
         with safe_open(path, "numpy") as file:
-            weight, bias = file.get_tensor("weight"), file.get_tensor("bias")
+            weight, bias = file.get_tensor(f"{prefix}weight"), file.get_tensor(f"{prefix}bias")
     except (OSError, SafetensorError) as error:
         raise UserError(f"{path}: not the weights of a linear layer ({error})") from error
     if weight.shape != (outputs, inputs):

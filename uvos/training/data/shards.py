@@ -35,10 +35,12 @@ def _examples(datasets: Mapping[str, Path], shard: str, model: FlowModel, seed: 
         return map(generator.from_still, stills[share])
     if kind == "davis":
         return chain.from_iterable(generator.from_davis(*sequence) for sequence in sequences)
-    backdrops = Backdrops.find(datasets)
+    backdrops, clips = Backdrops.find(datasets), range(min(_CLIPS, len(stills)))
+    if kind == "processions":
+        return (footage.generated(generator, backdrops, index, "procession") for index in clips)
     return chain(
         *(footage.degraded(generator, *sequence) for sequence in sequences),
-        (footage.generated(generator, backdrops, index) for index in range(min(_CLIPS, len(stills)))),
+        (footage.generated(generator, backdrops, index) for index in clips),
     )
 
 

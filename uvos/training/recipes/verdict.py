@@ -62,7 +62,8 @@ def _clips(datasets: Mapping[str, Path], random: np.random.Generator) -> Iterato
     for index in range(min(CLIPS, len(backdrops))):
         length = round(log_uniform(random, 3, _LONGEST))
         span = range(-(length // 2), length - length // 2)
-        recording = Recording(backdrops, stock, span, random, audience=index % _AUDIENCES == _AUDIENCES - 1)
+        watched = index % _AUDIENCES == _AUDIENCES - 1
+        recording = Recording(backdrops, stock, span, random, "audience" if watched else "scattered")
         yield [(image, recording.movers[labels]) for image, labels in map(recording.frame, span)]
 
 
@@ -100,7 +101,7 @@ def _labelled_tracks(clip: list[Photo], tracked: Memory) -> list[tuple[float, ..
         (*each.evidence[:LEARNT], true)
         for shot in read_shots(tracked, range(len(clip)))
         for each in link_shot(shot, lambda evidence: np.ones(len(evidence)))
-        if (true := is_true(each.track.rows)) is not None
+        if each.evidence and (true := is_true(each.track.rows)) is not None
     ]
 
 

@@ -15,7 +15,7 @@ from uvos.training.data.animator.randomness import log_uniform
 from uvos.training.data.datasets.davis import Frame
 from uvos.training.data.examples import Motion
 from uvos.training.data.footage import effects
-from uvos.training.data.footage.recording import FULL_HEIGHT, Backdrops, Recording, random_shape
+from uvos.training.data.footage.recording import FULL_HEIGHT, Backdrops, Recording, Staging, random_shape
 from uvos.training.data.generator import ExampleGenerator, RawExample
 from uvos.training.data.held_back import HELD_BACK
 from uvos.training.data.photographs.animation import REACH
@@ -47,14 +47,16 @@ def _cues(
     return Motion(before, after, movers), change
 
 
-def generated(generator: ExampleGenerator, backdrops: Backdrops, index: int) -> RawExample:
+def generated(
+    generator: ExampleGenerator, backdrops: Backdrops, index: int, staging: Staging = "scattered"
+) -> RawExample:
     """From a clip of half a second to a minute."""
     random, held_back = generator.random, index % _HELD_BACK == _HELD_BACK - 1
     length = int(log_uniform(random, 12, 1500))
     before = int(length * random.random())
     span = range(-before, length - before)
     recording = Recording(
-        backdrops.held_back if held_back else backdrops.training, generator.stock, span, random
+        backdrops.held_back if held_back else backdrops.training, generator.stock, span, random, staging
     )
     frame, step = cache(recording.frame), min(recording.repeats, LONGEST_STRIDE)
     motion, change = _cues(generator, lambda time: frame(time)[0], span, recording.movers, step)

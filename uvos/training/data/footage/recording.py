@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -16,9 +16,12 @@ from uvos.training.data.footage import effects, grounds
 from uvos.training.data.footage.actors import stamp
 from uvos.training.data.footage.audience import performance
 from uvos.training.data.footage.cast import cast
+from uvos.training.data.footage.procession import procession
 from uvos.training.data.held_back import HELD_BACK
 from uvos.training.data.photographs.scenes import Photo
 from uvos.training.data.sprites import Stock
+
+type Staging = Literal["scattered", "audience", "procession"]
 
 FULL_HEIGHT = 308
 """What the features are computed at. A clip of this height stands for all larger ones."""
@@ -51,7 +54,7 @@ def random_shape(random: Random) -> Shape:
 
 
 class Recording:
-    """Its times, in frames, are those of ``span``, which includes 0. One with an ``audience`` is on land."""
+    """Its times, in frames, are those of ``span``, which includes 0. Only scattered objects go on water."""
 
     def __init__(
         self,
@@ -59,19 +62,23 @@ class Recording:
         stock: Stock,
         span: range,
         random: Random,
-        audience: bool = False,
+        staging: Staging = "scattered",
     ) -> None:
         self.shape = shape = random_shape(random)
-        kind = 1 if audience else random.random()
+        kind = 1 if staging == "audience" else random.random()
         if kind < 0.18:
             self._ground = grounds.floor(shape, random)
         else:
-            self._ground = (grounds.water if kind < 0.44 else grounds.land)(photos, shape, random)
+            on_water = kind < 0.44 and staging == "scattered"
+            self._ground = (grounds.water if on_water else grounds.land)(photos, shape, random)
         self._thermal = random.random() < 0.06
-        if audience:
-            self._actors = performance(shape, stock, span, random)
-        else:
-            self._actors = cast(self._ground, stock, span, self._thermal, random)
+        match staging:
+            case "scattered":
+                self._actors = cast(self._ground, stock, span, self._thermal, random)
+            case "audience":
+                self._actors = performance(shape, stock, span, random)
+            case "procession":
+                self._actors = procession(self._ground, stock, random)
         self._first_label = int(self._ground.labels.max()) + 1
         self._camera = effects.camera(shape, random)
         self._parallax = smooth_noise(random, shape, shape[0] / 2)[..., None] * 0.1 * (random.random() < 0.3)

@@ -48,7 +48,7 @@ def test_a_wall_of_contact_parts_objects_unless_their_affinity_joins_them():
     boxes = [Box.around(piece) for piece in find_pieces(moving, maps_of(contact), never_one)]
     assert boxes == [(15, 5, 30, 20), (5, 5, 15, 20), (50, 5, 55, 10)]
     assert len(find_pieces(moving, maps_of(), never_one)) == 2
-    assert len(find_pieces(moving, maps_of(contact), lambda *_: 1)) == 2
+    assert len(find_pieces(moving, maps_of(contact), lambda *_: 5)) == 2
 
 
 @pytest.mark.parametrize(("distance", "widths"), [(1.6, [15, 10]), (0.6, [25])])

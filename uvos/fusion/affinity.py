@@ -39,7 +39,8 @@ def _region(maps: Maps, mask: np.ndarray) -> _Region:
     )
 
 
-def _differences(first: _Region, second: _Region, speed: float) -> list[float]:
+def _differences(pair: list[_Region], speed: float) -> list[float]:
+    first, second = pair
     return [
         first.features @ second.features,
         first.colours @ second.colours,
@@ -82,8 +83,8 @@ def cues_of(maps: Maps, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     across, down = np.abs(np.argwhere(small).mean(0) - np.argwhere(large).mean(0))[::-1]
     return np.array(
         [
-            *_differences(*wholes, speed),
-            *_differences(*sides, speed),
+            *_differences(wholes, speed),
+            *_differences(sides, speed),
             *_own(maps, small, speed),
             *_own(maps, large, speed),
             *_shape(small | large),
@@ -98,9 +99,8 @@ def cues_of(maps: Maps, first: np.ndarray, second: np.ndarray) -> np.ndarray:
             np.log(np.median(maps.contact[seam]) + 1e-3),
             maps.motion[seam].mean(),
             maps.objectness[seam].mean(),
-        ],
-        np.float32,
-    )
+        ]
+    ).astype(np.float32)
 
 
 def affinity(network: Path, maps: Maps, first: np.ndarray, second: np.ndarray) -> float:

@@ -16,7 +16,7 @@ _MOST_OVERLAP = 12
 """Frames in which both may be in view, as on either side of a tree."""
 _PRIOR, _CONNECTED, _AGREED = 5, 4, 4
 """Logits: for any link; for tracks that flow into each other; and if their ways through groups agree."""
-_TURN, _TURN_FRAMES = 7, 15
+_TURN, _TURN_FRAMES = 5, 15
 """The logit that a link loses by a reversal, and the gap over which that fades."""
 _PER_SETBACK = 8
 """The logit that a link loses for each size by which it leads back against the course of both tracks."""

@@ -1,7 +1,7 @@
 """Running SAM over the objects of a batch of frames."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -41,7 +41,7 @@ class Sharpener:
         self.settings = settings
         self.encoder, self.outliner = _encoder(), weights.load(Outliner(load_sam()), outliner)
 
-    def __call__(self, frames: list[tuple[np.ndarray, Logits, Mapping[int, Rider]]]) -> list[np.ndarray]:
+    def __call__(self, frames: Sequence[tuple[np.ndarray, Logits, Mapping[int, Rider]]]) -> list[np.ndarray]:
         """Labels of each picture's size, from its objects' rough logits of any size, and any riders."""
         canvases = [Canvas(picture.shape) for picture, *_ in frames]
         by_shape = defaultdict(list)

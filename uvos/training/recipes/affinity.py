@@ -126,8 +126,8 @@ def _errors(network: nn.Module, table: np.ndarray) -> dict[str, float]:
 @torch.no_grad()
 def _rescale(layer: nn.Linear, mean: Tensor, spread: Tensor) -> None:
     """Makes it do to x what it did to (x - mean) / spread."""
-    layer.weight /= spread
-    layer.bias -= layer.weight @ mean
+    layer.weight.div_(spread)
+    layer.bias.sub_(layer.weight @ mean)
 
 
 def train(setup: TrainingSetup) -> None:

@@ -20,7 +20,7 @@ _TURN, _TURN_FRAMES = 5, 15
 """The logit that a link loses by a reversal, and the gap over which that fades."""
 _PER_SETBACK = 8
 """The logit that a link loses for each size by which it leads back against the course of both tracks."""
-_JITTER, _SWERVE, _DRIFT = 0.3, 0.18, 0.02
+_JITTER, _SWERVE, _DRIFT = 0.3, 0.25, 0.02
 """The spread of a position: in sizes; in distances travelled; and in sizes for each frame."""
 _USUAL_GROWTH, _PER_GROWTH = 0.3, 2
 """The log of the ratio between two views' areas; and the logit lost for each unit more, plus its square."""

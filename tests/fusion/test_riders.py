@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from tests.clips import WEIGHTS, cues, labels_of
 from uvos.cues.patches import FEATURE_STEP
@@ -13,6 +13,17 @@ from uvos.io.frames import resize
 from uvos.scoring.matching import score_objects
 
 PATH = np.array(line((0.3, 0.7), (0.45, 0.7), 9))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def all_is_one_object(tmp_path_factory):
+    """The shipped affinity parts this ball from the car by itself."""
+    path = tmp_path_factory.mktemp("affinity") / "affinity.safetensors"
+    stored = {name: 0 * value for name, value in load_file(WEIGHTS["affinity"]).items()}
+    save_file(stored | {"2.bias": np.float32([9])}, path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(WEIGHTS, "affinity", path)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +51,6 @@ def ride(tmp_path_factory):
 
 
 def method(layer, quality="fast", **memory):
-    # With key frames, the tracker parts this ball from the car by itself.
     settings = FusionSettings(key_interval=1, memory=MemorySettings(**memory))
     return stages(cues(patches=400), settings, WEIGHTS | {"riders": layer}, quality)
 

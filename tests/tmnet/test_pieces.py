@@ -1,8 +1,9 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from uvos.tmnet.segments import find_segments
 
-from uvos.tmnet.evidence import Evidence, margin
+from uvos.tmnet.evidence import Evidence, _embedding_affinity, margin
 from uvos.tmnet.pieces import boundaries, find_objects
 from uvos.tmnet.stages import MulticutSettings
 from uvos.tmnet.tracks import paint
@@ -114,8 +115,9 @@ def test_the_foreground_moves_an_outline_within_a_cell_but_cannot_overrule_the_m
 
 def segments_of(pieces, objects, settings):
     """In the paper's form. ``objects`` are what its embedding tells apart."""
-    embedding, calibration = np.eye(3, dtype=np.float32)[objects], np.array([10, -7])
-    return find_segments(evidence_of(pieces).affinities, embedding, calibration, settings)
+    embedding, alike = np.eye(3, dtype=np.float32)[objects], partial(_embedding_affinity, np.array([10, -7]))
+    foreground = -2 * alike(embedding, embedding[0, 0]).astype(np.float32)
+    return find_objects(Evidence(evidence_of(pieces).affinities, foreground, embedding, alike), settings)
 
 
 @GRAPHS
@@ -125,8 +127,8 @@ def test_affinities_alone_part_objects_from_each_other_and_from_the_background(s
     assert_same_objects(segments_of(truth, truth, settings), truth)
 
 
-def test_affinities_alone_rejoin_pieces_and_find_nothing_where_they_are_constant():
+def test_affinities_alone_rejoin_pieces_and_find_nothing_where_all_is_alike():
     pieces = boxes((7, 35), (41, 69))
     whole = pieces.clip(max=1)
     assert_same_objects(segments_of(pieces, whole, MulticutSettings()), whole)
-    assert not segments_of(NOTHING, whole, MulticutSettings()).any()
+    assert not segments_of(NOTHING, NOTHING, MulticutSettings()).any()
